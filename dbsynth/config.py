@@ -1,0 +1,70 @@
+"""Every setting of a run. dbsynth.toml and the command's options both fill this one object."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from dbsynth.schema import Role
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class GanConfig(Section):
+    """Hyperparameters of the rctgan generator. One left unset takes the generator's default."""
+
+    steps: int | None = Field(None, ge=1)
+
+
+class ColumnConfig(Section):
+    kind: str | None = None  # what to invent, such as "email"
+    constant: str | None = None
+    allow: bool = False  # in a kept table: leave the cells unscrubbed
+
+
+class KeyConfig(Section):
+    """A foreign key that the schema does not declare."""
+
+    columns: tuple[str, ...]
+    parent: str
+    parent_columns: tuple[str, ...] = ()  # the parent's primary key when empty
+    when: tuple[str, str] | None = None
+    enabled: bool = True  # false drops a discovered key
+
+
+class TableConfig(Section):
+    role: Role | None = None
+    rows: int | None = Field(None, ge=0)
+    pin: str | None = None  # SQL predicate on the source
+    columns: dict[str, ColumnConfig] = {}
+    keys: tuple[KeyConfig, ...] = ()
+    rules: dict[str, bool] = {}
+    rctgan: GanConfig = GanConfig()
+
+
+class Config(Section):
+    seed: int | None = Field(None, ge=0)
+    k: int = Field(5, ge=5)
+    locale: str = "en_US"
+    generator: Literal["tree", "rctgan"] = "tree"
+    ancestors: int = Field(2, ge=0, le=8)
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    jobs: int | None = Field(None, ge=1)
+    ray: str | None = None
+    training_rows: int = Field(200_000, ge=1000)  # a larger table is learned from a sample of families
+    scale: float = Field(1.0, gt=0, allow_inf_nan=False)
+    rows: int | None = Field(None, ge=1)
+    schemas: tuple[str, ...] = ()  # globs
+    include: tuple[str, ...] = ()  # globs, from --tables
+    exclude: tuple[str, ...] = ()
+    data_only: bool = False
+    replace: str | None = None
+    login: bool = False
+    after_load: tuple[str, ...] = ()
+    rules: dict[str, bool] = {}
+    rctgan: GanConfig = GanConfig()
+    tables: dict[str, TableConfig] = {}
+
+    def table(self, name: str) -> TableConfig:
+        return self.tables.get(name) or TableConfig()
