@@ -1,0 +1,105 @@
+"""Tells people's names from other words, with Faker's lists of names as the dictionary."""
+
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbsynth.tokens import Mask
+
+# A whole column is judged against many languages. A single value is judged against the commonest English
+# names only, since the long lists hold a name for almost any pair of words (Santa Cruz, Sierra Leone).
+COMMON = ("en_US",)
+MANY = (
+    *COMMON,
+    *("en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "sv_SE", "pl_PL", "tr_TR"),
+    *("ru_RU", "ja_JP"),
+)
+# Names that a database more often holds as colours, months, places or plain labels.
+ORDINARY = frozenset(
+    """april may june august autumn summer winter spring dawn day black white brown green gray grey blue rose
+    amber ruby jade crystal olive violet gold silver stone wood woods forest hill park lake river rivers field
+    fields beach bay west north south east church hall house king queen prince knight young long short little
+    small best good price rich cash bill mark max min grant page post case chase hunter baker cook farmer
+    porter mason miller carpenter fisher driver nurse major marine marina grace hope faith joy love christian
+    san santa santo saint são sao el la le de del van new city york france india china jordan georgia chad
+    israel holland virginia carolina dakota montana washington london paris berlin madrid roma sydney victoria
+    florence austin dallas houston phoenix orlando lincoln sierra costa english french german male man will
+    can art bird fox wolf lamb berry rice bean ball bell key lane street low high strong free open""".split()
+)
+# The share of a column's distinct values that must read as names. Lists of cities and products stay under
+# a quarter, and no dictionary knows every name in a real staff list.
+NAMED_SHARE = 0.5
+# Fewer single words than this can all be names by chance (Lincoln, Ford, Mercedes).
+FEWEST_WORDS = 6
+
+_NAME_WORD = r"(?:[A-Za-z'.-]|[^\x00-\x7f])+"
+
+
+def provider_names(locale: str, *attributes: str) -> list[str]:
+    """Faker's names for a locale, sorted, read without building a Faker."""
+    provider = import_module(f"faker.providers.person.{locale}").Provider
+    lists = (getattr(provider, attribute, ()) for attribute in attributes)
+    return sorted({name for names in lists if not isinstance(names, property) for name in names})
+
+
+@cache
+def _dictionary(locales: tuple[str, ...], part: str) -> pa.StringArray:
+    attributes = [f"{part}_names{ending}" for ending in ("", "_male", "_female")]
+    attributes += [f"{part}_romanized_names", f"unisex_{part}_names", f"male_{part}_names"]
+    names = {name.lower() for locale in locales for name in provider_names(locale, *attributes)}
+    return pa.array([name for name in names - ORDINARY if len(name) > 1])
+
+
+def _known(words: pa.StringArray, locales: tuple[str, ...], part: str) -> Mask:
+    return pc.is_in(pc.utf8_lower(words), _dictionary(locales, part)).to_numpy(zero_copy_only=False)
+
+
+def full_names(values: pa.StringArray) -> tuple[np.ndarray, pa.StringArray, pa.StringArray]:
+    """Every given name that a surname follows: its row, and the two words."""
+    pairs = pc.match_substring_regex(values, r"[A-Z][A-Za-z]+ (?:[A-Z]\.? )?[A-Z][A-Za-z]").fill_null(False)
+    rows = np.flatnonzero(pairs.to_numpy(zero_copy_only=False))
+    if not len(rows):
+        return rows, values[:0], values[:0]
+    split = pc.ascii_split_whitespace(values.take(rows))
+    words, owners = pc.ascii_trim(split.flatten(), ".,;:!?()[]{}\"'"), pc.list_parent_indices(split)
+    capitalised = pc.match_substring_regex(words, r"^[A-Z].|^[^A-Z]")  # initials stand between the two
+    words, places = words.filter(capitalised), owners.filter(capitalised).to_numpy()
+    found = _known(words[:-1], COMMON, "first") & _known(words[1:], COMMON, "last")
+    found &= places[:-1] == places[1:]
+    found &= ~pc.ascii_is_lower(words[:-1]).to_numpy(zero_copy_only=False)
+    found &= ~pc.ascii_is_lower(words[1:]).to_numpy(zero_copy_only=False)
+    return rows[places[:-1][found]], words[:-1].filter(found), words[1:].filter(found)
+
+
+def holds_full_name(values: pa.StringArray) -> Mask:
+    found = np.zeros(len(values), bool)
+    found[full_names(values)[0]] = True
+    return found
+
+
+def name_kind(distinct: pa.StringArray) -> str | None:
+    """Whether a column's distinct values are mostly full names, given names, surnames or logins."""
+    shaped = distinct.filter(pc.match_substring_regex(distinct, rf"^{_NAME_WORD}(?:[,_]? ?{_NAME_WORD})*$"))
+    needed = NAMED_SHARE * len(distinct)
+    if not len(shaped) or len(shaped) < needed:
+        return None
+    plain = pc.replace_substring_regex(shaped, r"(?i)^(?:mrs?|ms|miss|dr|prof|herr|frau|mme|sra?)\.? ", "")
+    split = pc.split_pattern_regex(plain, r"[ ,._]+")
+    words, bounds = split.flatten(), split.offsets.to_numpy()
+    counts, first, last = np.diff(bounds), bounds[:-1], bounds[1:] - 1
+    several = (counts > 1) & (counts <= 4)
+    if several.sum() < needed and ((counts == 1).sum() < needed or len(distinct) < FEWEST_WORDS):
+        return None
+    given, family = _known(words, MANY, "first"), _known(words, MANY, "last")
+    if (several & (given[first] | (family[first] & given[last]))).sum() >= needed:
+        spaced = pc.any(pc.match_substring(shaped, " ")).as_py()
+        return "full_name" if spaced else "username"
+    singles = first[counts == 1]
+    if len(singles) >= FEWEST_WORDS and (given | family)[singles].sum() >= (1 + NAMED_SHARE) / 2 * len(
+        distinct
+    ):
+        return "first_name" if given[singles].sum() > family[singles].sum() else "last_name"
+    return None
