@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -94,14 +94,25 @@ class SqliteSource(BaseSource[SqliteSession]):
         return f"({self.session.quote_all(names)}) IN (SELECT * FROM (VALUES ({'), ('.join(rows)})))"
 
     def select(self, columns: Sequence[Column], rest: str) -> pa.Table:
-        # One JSON array for each column, so that no value becomes a Python object.
         names = [column.name for column in columns]
-        packed = ", ".join(f"json_group_array({self.as_text(column)})" for column in columns)
-        try:
-            (arrays,) = self.session.rows(
-                f"SELECT {packed} FROM (SELECT {self.session.quote_all(names)} {rest})"
+
+        def packed(expressions: Iterable[str]) -> list[pa.StringArray]:
+            # One JSON array for each column is several times faster than a cursor's rows.
+            arrays = ", ".join(f"json_group_array({sql})" for sql in expressions)
+            (row,) = self.session.rows(
+                f"SELECT {arrays} FROM (SELECT {self.session.quote_all(names)} {rest})"
             )
-            read = list(map(values.from_json, arrays))
+            return list(map(values.from_json, row))
+
+        try:
+            try:
+                # JSON spoils reals and refuses blobs. Other columns are taken bare, unless one is mixed.
+                inexact = (*values.REALS, *values.BLOBS)
+                read = packed(
+                    self.as_text(c) if c.type.kind in inexact else self.session.quote(c.name) for c in columns
+                )
+            except (sqlite3.OperationalError, TypeError, ValueError):
+                read = packed(map(self.as_text, columns))
         except sqlite3.DataError:  # a column's text passed SQLite's limit of a gigabyte
             read = [column.combine_chunks() for column in super().select(columns, rest).columns]
         return pa.table(list(map(values.shorten_reals, read, columns)), names=names)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import io
+import json
 import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 from numpy.typing import NDArray
 
 from dbsynth.databases.sqlite.types import affinity
@@ -22,7 +21,7 @@ BLOB = r"^\\x([0-9a-fA-F]{2})*$"
 LONG_REAL = r"^-?\d\.\d{16,}e[+-]\d+$"
 NUMBERS = (Kind.INTEGER, Kind.BOOLEAN, Kind.DECIMAL, Kind.FLOAT, Kind.ANY)
 BLOBS = (Kind.BINARY, Kind.ANY)
-LIST_OF_TEXT = pyarrow.json.ParseOptions(pa.schema([("v", pa.list_(pa.string()))]))
+REALS = (Kind.DECIMAL, Kind.FLOAT, Kind.ANY)
 
 
 def text_sql(quoted: str) -> str:
@@ -34,14 +33,15 @@ def text_sql(quoted: str) -> str:
 
 
 def from_json(array: str) -> pa.StringArray:
-    """The strings and nulls of a JSON array."""
-    document = f'{{"v":{array}}}'.encode()
-    options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(document) + 1)
-    return pyarrow.json.read_json(io.BytesIO(document), options, LIST_OF_TEXT)["v"].chunk(0).values
+    """A JSON array of integers or of strings, with nulls. Anything else raises ValueError or TypeError."""
+    if array == "[]" or any(sign in array for sign in '".I'):
+        return pa.array(json.loads(array), pa.string())
+    numerals = pc.split_pattern(pa.array([array[1:-1]]), ",").values
+    return pc.if_else(pc.equal(numerals, "null"), None, numerals) if "n" in array else numerals
 
 
 def shorten_reals(values: pa.StringArray, column: Column) -> pa.StringArray:
-    if column.type.kind not in (Kind.DECIMAL, Kind.FLOAT, Kind.ANY):
+    if column.type.kind not in REALS:
         return values
     long = _matches(values, LONG_REAL)
     if not long.true_count:
