@@ -1,0 +1,1 @@
+"""The default generator: a chain of decision trees, one for each slot."""

@@ -1,0 +1,221 @@
+"""A trained chain of trees, and the kernel that samples it.
+
+Trees split on *features*, which are laid out as
+
+    context | the row | the previous sibling | each slot's move from that sibling | follows | guide
+
+The guide is a sum of small effects of other features, worked out afresh for each slot.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from dbsynth.generators.validation import require, require_array, require_context, require_slots
+from dbsynth.stored import stored
+from dbsynth.tokens import Mask, Slot, Tokens
+
+Table = NDArray[np.int32]
+
+MOVE = Slot(4, 1)  # no sibling, down, the same, up
+FOLLOWS = Slot(2, 2)
+GUIDE = Slot(128, 1)
+GUIDE_TOP = GUIDE.size - 1
+GUIDE_BITS = 6  # effects are fixed-point numbers, so that training and sampling round alike
+
+# A step is a token's distance from its anchor. Beyond a few ranks, chained steps drift like a random walk.
+REACH = 3
+STEP = Slot(2 * REACH + 2, 1)  # token 0: no step, so the slot's own tree draws it
+STAY = REACH + 1
+
+# An urn of two or three would make neighbouring rows alternate.
+SMALLEST_URN = 64
+
+
+def feature_slots(context_slots: tuple[Slot, ...], slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
+    return (*context_slots, *slots, *slots, *[MOVE] * len(slots), FOLLOWS, GUIDE)
+
+
+def shapes(slots: tuple[Slot, ...]) -> Table:
+    return np.array([(slot.size, slot.labels) for slot in slots], np.int32).reshape(-1, 2)
+
+
+@stored
+class TreeChain:
+    """Every tree of one table, in flat arrays. -1 stands for "none"."""
+
+    context_slots: tuple[Slot, ...]
+    slots: tuple[Slot, ...]
+    trained_on: int  # rows
+    # In drawing order: slot, root, anchor feature, root of the step tree, first and end term of the guide.
+    stages: Table
+    nodes: Table  # feature, left child (the right one is next), offset in `sides`; or -1, leaf, 0
+    sides: NDArray[np.uint8]  # a bit for each token of a split's feature: set means right
+    leaves: Table  # first and end entry in `tokens` and `counts`, rows, distinct subjects
+    tokens: Tokens
+    counts: Table
+    terms: Table  # feature, offset in `effects`
+    effects: Table  # one for each token of a term's feature
+
+    def __post_init__(self) -> None:
+        require_slots(self.context_slots)
+        require_slots(self.slots)
+        require(isinstance(self.trained_on, int) and 0 < self.trained_on < 2**31, "row count")
+        require_array(self.stages, np.int32, (len(self.slots), 6), "stages")
+        require_array(self.nodes, np.int32, (None, 3), "nodes")
+        require_array(self.sides, np.uint8, (None,), "sides")
+        require_array(self.leaves, np.int32, (None, 4), "leaves")
+        require_array(self.tokens, np.int16, (None,), "tokens")
+        require_array(self.counts, np.int32, self.tokens.shape, "counts")
+        require_array(self.terms, np.int32, (None, 2), "terms")
+        require_array(self.effects, np.int32, (None,), "effects")
+        sizes = shapes(feature_slots(self.context_slots, self.slots))[:, 0].astype(np.int64)
+
+        slot, root, anchor, step_root, first, end = self.stages.T
+        require(np.sort(slot) == np.arange(len(slot)), "stages")
+        require(_within(root, len(self.nodes)) & (first >= 0) & _within(end, len(self.terms) + 1), "stages")
+        require((anchor < 0) | (anchor < len(sizes)) & _within(step_root, len(self.nodes)), "anchors")
+
+        splits = np.flatnonzero(self.nodes[:, 0] >= 0)
+        feature, left, offset = self.nodes[splits].T
+        # Children come after their parent, so every descent ends.
+        require((feature < len(sizes)) & (left > splits) & (left < len(self.nodes) - 1), "nodes")
+        require((offset >= 0) & (offset + (sizes[feature] + 7) // 8 <= len(self.sides)), "sides")
+        require(_within(self.nodes[self.nodes[:, 0] < 0, 1], len(self.leaves)), "nodes")
+
+        first, end, rows, _ = self.leaves.T
+        require((first >= 0) & (first < end) & (end <= len(self.tokens)), "leaves")
+        running = np.concatenate([[0], np.cumsum(self.counts, dtype=np.int64)])
+        require(self.counts > 0, "counts")
+        require(running[end] - running[first] == rows, "counts")
+        require(rows.sum(dtype=np.int64) <= 2 * len(self.slots) * self.trained_on, "counts")
+
+        feature, offset = self.terms.T
+        require(_within(feature, len(sizes)), "terms")
+        require((offset >= 0) & (offset + sizes[feature] <= len(self.effects)), "terms")
+
+    @property
+    def fewest_subjects(self) -> int | None:
+        """How many distinct subjects the smallest leaf stands for."""
+        return int(self.leaves[:, 3].min()) if len(self.leaves) else None
+
+    def sample(self, context: Tokens, follows: Mask, rng: np.random.Generator) -> Tokens:
+        require_context(context, follows, self.context_slots)
+        # Each leaf's urn holds as many draws as the leaf can expect, so its shares come out nearly exact.
+        rows = self.leaves[:, 2].astype(np.int64)
+        expected = (rows * len(follows) + self.trained_on // 2) // self.trained_on
+        urn_starts = np.concatenate([[0], np.cumsum(np.maximum(expected, np.minimum(rows, SMALLEST_URN)))])
+        features = shapes(feature_slots(self.context_slots, self.slots))
+        model = (self.stages, self.nodes, self.sides, self.leaves, self.tokens, self.counts)
+        arrays = (context.astype(np.int16, copy=False), follows, features, *model, self.terms, self.effects)
+        drawn = np.empty((len(follows), len(self.slots)), np.int16)
+        _sample(
+            *(np.require(array, requirements="CAW") for array in arrays),  # one signature, one compilation
+            urn_starts,
+            np.empty(urn_starts[-1], np.int16),
+            np.zeros(len(rows), np.int64),
+            np.zeros(len(features), np.int16),
+            rng.integers(2**63),
+            drawn,
+        )
+        return drawn
+
+
+def _within(values: Table, end: int) -> Mask:
+    return (values >= 0) & (values < end)
+
+
+@njit(cache=True, nogil=True)
+def _random(state: int) -> int:
+    """31 random bits from a counter, by SplitMix64."""
+    bits: Any = np.uint64(state)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits >> np.uint64(33))  # type: ignore[return-value]
+
+
+_GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _sample(
+    context: Tokens,
+    follows: Mask,
+    features: Table,
+    stages: Table,
+    nodes: Table,
+    sides: NDArray[np.uint8],
+    leaves: Table,
+    tokens: Tokens,
+    counts: Table,
+    terms: Table,
+    effects: Table,
+    urn_starts: NDArray[np.int64],
+    urns: Tokens,
+    left_in_urn: NDArray[np.int64],
+    seen: Tokens,
+    state: int,
+    drawn: Tokens,
+) -> None:
+    """`seen` holds one row's features, each always within its slot, which makes every look-up safe."""
+    own, width = context.shape[1], drawn.shape[1]
+    for row in range(len(drawn)):
+        for column in range(own):
+            token = context[row, column]
+            seen[column] = token if 0 <= token < features[column, 0] else 0
+        has_sibling = row > 0 and follows[row]
+        seen[len(seen) - 2] = has_sibling
+        for slot in range(width):
+            seen[own + width + slot] = seen[own + slot] if has_sibling else 0
+
+        for stage in range(width):
+            slot, anchor = stages[stage, 0], stages[stage, 2]
+            size, labels = features[own + slot, 0], features[own + slot, 1]
+            guide = 0
+            for term in range(stages[stage, 4], stages[stage, 5]):
+                guide += effects[terms[term, 1] + seen[terms[term, 0]]]
+            seen[len(seen) - 1] = min(max(guide >> GUIDE_BITS, 1), GUIDE_TOP)
+
+            stepping = anchor >= 0 and seen[anchor] > 0
+            while True:
+                node = stages[stage, 3 if stepping else 1]
+                while nodes[node, 0] >= 0:
+                    token = seen[nodes[node, 0]]
+                    node = nodes[node, 1] + (sides[nodes[node, 2] + (token >> 3)] >> (token & 7) & 1)
+                leaf = nodes[node, 1]
+
+                entry = leaves[leaf, 0]
+                token = tokens[entry]
+                if entry + 1 < leaves[leaf, 1]:
+                    start = urn_starts[leaf]
+                    if left_in_urn[leaf] == 0:  # refill with evenly spaced quantiles of the histogram
+                        capacity = left_in_urn[leaf] = urn_starts[leaf + 1] - start
+                        state += _GOLDEN
+                        rows = leaves[leaf, 2]
+                        point, reached = _random(state) * rows >> 31, counts[entry] * capacity
+                        for place in range(start, start + capacity):
+                            while point >= reached:
+                                entry += 1
+                                reached += counts[entry] * capacity
+                            urns[place] = tokens[entry]
+                            point += rows
+                    state += _GOLDEN
+                    place = start + (_random(state) * left_in_urn[leaf] >> 31)
+                    left_in_urn[leaf] -= 1
+                    token = urns[place]
+                    urns[place] = urns[start + left_in_urn[leaf]]
+
+                if not stepping:
+                    break
+                stepping, base = False, seen[anchor]
+                if token > 0:
+                    token += base - STAY
+                    if token == base or (base >= labels and max(labels, 1) <= token < size):
+                        break
+
+            token = min(max(token, 0), size - 1)
+            drawn[row, slot] = seen[own + slot] = token
+            before = seen[own + width + slot]
+            seen[own + 2 * width + slot] = 2 + (token > before) - (token < before) if has_sibling else 0

@@ -1,0 +1,181 @@
+"""Grows one tree."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from dbsynth.generators.tree.chain import Table
+from dbsynth.generators.tree.splits import LEAF_ROWS, RETRY_ROWS, SEARCH_ROWS, X_LOG_X, Floats, Sides, search
+from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
+
+# What a split must gain, in nats: a flat sum, the price of choosing among features, and a share for each
+# training row, which bounds the size of a large table's trees.
+SPLIT_COST = 0.5
+FEATURE_COST = 0.6
+COST_PER_ROW = 1e-4
+
+# Features times rows that one tree may search, and the bounds on its features.
+SEARCH_BUDGET, FEWEST_FEATURES, MOST_FEATURES = 2_000_000, 16, 64
+
+
+@dataclass(frozen=True)
+class Features:
+    """The training rows as the trees see them."""
+
+    table: Tokens  # (rows, features)
+    shapes: Table  # each feature's size and labels
+    persistence: Floats  # 1 for a feature that is constant within a subject, 0 for one that is unrelated
+    subjects: Table  # numbered from 0, rising
+    k: int
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one tree predicts, and on which rows."""
+
+    tokens: Tokens  # for every training row
+    members: Table
+    order: Table  # all tokens, those that may be pooled side by side
+    labels: int
+
+    @staticmethod
+    def of(tokens: Tokens, slot: Slot, members: Ints) -> "Target":
+        labels = slot.labels if slot.ordered else slot.size
+        order = np.arange(slot.size, dtype=np.int32)
+        if labels > 2:
+            order[1:labels] = 1 + np.argsort(-np.bincount(tokens, minlength=labels)[1:labels], kind="stable")
+        return Target(tokens, members.astype(np.int32), order, labels)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The arrays of a TreeChain, for one tree."""
+
+    nodes: Table
+    sides: Sides
+    leaves: Table
+    tokens: Tokens
+    counts: Table
+
+
+def shortlist(features: Features, target: Target, candidates: Table, favoured: list[int]) -> Table:
+    """The candidates worth searching at every node: the favoured, and those that split the root best."""
+    most = min(max(SEARCH_BUDGET // len(target.members), FEWEST_FEATURES), MOST_FEATURES)
+    if len(candidates) <= most:
+        return candidates
+    scores, sides = np.empty(len(candidates)), np.empty((len(candidates), MAX_TOKENS + 1), np.uint8)
+    search(*_arguments(features, target), candidates, SEARCH_ROWS, features.k, X_LOG_X, scores, sides)
+    scores[np.isin(candidates, favoured)] = np.inf
+    return np.sort(candidates[np.argsort(-scores, kind="stable")[:most]])
+
+
+def grow(features: Features, target: Target, pool: Table) -> Tree:
+    members, rows = target.members, len(target.members)
+    most_leaves = rows // features.k + 1
+    nodes, spans = np.zeros((2 * most_leaves, 3), np.int32), np.empty((2 * most_leaves, 4), np.int32)
+    packed = np.zeros(most_leaves * MAX_TOKENS // 8, np.uint8)
+    scores, sides = np.empty(len(pool)), np.empty((len(pool), MAX_TOKENS + 1), np.uint8)
+    spans[0] = 0, rows, 1 + np.count_nonzero(np.diff(features.subjects[members])), -1
+    cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1)) + COST_PER_ROW * rows
+    *shared, members = _arguments(features, target)
+    members = members.copy()
+    work = (X_LOG_X, scores, sides, np.empty_like(members))
+    count, used = _grow(*shared, members, pool, features.k, cost, *work, nodes, spans, packed)
+
+    nodes = nodes[:count].copy()
+    ends = np.flatnonzero(nodes[:, 0] < 0)
+    ends = ends[np.argsort(spans[ends, 0])]
+    nodes[ends, 1] = np.arange(len(ends))
+    sizes = spans[ends, 1] - spans[ends, 0]
+    cells = np.repeat(np.arange(len(ends), dtype=np.int32) * MAX_TOKENS, sizes) + target.tokens[members]
+    cells, counts = np.unique(cells, return_counts=True)
+    bounds = np.searchsorted(cells, np.arange(len(ends) + 1) * MAX_TOKENS)
+    leaves = np.column_stack([bounds[:-1], bounds[1:], sizes, spans[ends, 2]]).astype(np.int32)
+    tokens = (cells % MAX_TOKENS).astype(np.int16)
+    return Tree(nodes, packed[:used].copy(), leaves, tokens, counts.astype(np.int32))
+
+
+def _arguments(features: Features, target: Target) -> tuple:
+    known = features.table, features.shapes, features.persistence, features.subjects
+    return *known, target.tokens, target.order, target.labels, target.members
+
+
+@njit(cache=True, nogil=True)
+def _grow(
+    table: Tokens,
+    features: Table,
+    persistence: Floats,
+    subjects: Table,
+    target: Tokens,
+    order: Table,
+    labels: int,
+    members: Table,
+    pool: Table,
+    k: int,
+    cost: float,
+    x_log_x: Floats,
+    scores: Floats,
+    sides: Sides,
+    spare: Table,
+    nodes: Table,
+    spans: Table,
+    packed: Sides,
+) -> tuple[int, int]:
+    """Splits nodes in turn, keeping each one's rows together in `members`. Returns nodes and bytes used.
+
+    A node's span is its first and end member, its subjects, and the index in `pool` of its parent's split.
+    """
+    node, count, used = -1, 1, 0
+    while node + 1 < count:
+        node += 1
+        nodes[node, 0] = -1
+        start, end, inherited = spans[node, 0], spans[node, 1], spans[node, 3]
+        if spans[node, 2] < k or end - start < 2 * k:
+            continue
+        rows = members[start:end]
+        # A small node may only finish an exact dependency. Among many features, one would fit by chance.
+        first, last = (inherited, inherited + 1) if node and len(rows) < 2 * LEAF_ROWS else (0, len(pool))
+        tried, most_rows, best = pool[first:last], np.int64(SEARCH_ROWS), -1
+        left, left_subjects, right_subjects = 0, 0, 0
+        while True:
+            search(
+                table, features, persistence, subjects, target, order, labels, rows,
+                tried, most_rows, k, x_log_x, scores, sides,
+            )  # fmt: skip
+            while min(left_subjects, right_subjects) < k:
+                best, score = -1, cost
+                for index in range(len(tried)):
+                    if scores[index] > score:
+                        best, score = index, scores[index]
+                if best < 0:
+                    break
+                scores[best] = 0
+                left, right, left_subjects, right_subjects, last_left, last_right = 0, 0, 0, 0, -1, -1
+                for row in rows:
+                    if sides[best, table[row, tried[best]]]:
+                        right += 1
+                        right_subjects += subjects[row] != last_right
+                        spare[len(rows) - right], last_right = row, subjects[row]
+                    else:
+                        left_subjects += subjects[row] != last_left
+                        spare[left], last_left = row, subjects[row]
+                        left += 1
+            if best >= 0 or most_rows >= min(len(rows), RETRY_ROWS):
+                break
+            most_rows = RETRY_ROWS
+        if best < 0:
+            continue
+
+        for at in range(len(rows)):
+            rows[at] = spare[at if at < left else len(rows) - 1 - (at - left)]
+        size = features[tried[best], 0]
+        for token in range(size):
+            packed[used + (token >> 3)] |= sides[best, token] << (token & 7)
+        nodes[node, 0], nodes[node, 1], nodes[node, 2] = tried[best], count, used
+        spans[count, 0], spans[count, 1], spans[count, 2] = start, start + left, left_subjects
+        spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = start + left, end, right_subjects
+        spans[count, 3] = spans[count + 1, 3] = first + best
+        count, used = count + 2, used + (size + 7) // 8
+    return count, used
