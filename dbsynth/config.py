@@ -14,7 +14,21 @@ class Section(BaseModel):
 class GanConfig(Section):
     """Hyperparameters of the rctgan generator. One left unset takes the generator's default."""
 
-    steps: int | None = Field(None, ge=1)
+    steps: int | None = Field(None, ge=1, le=10_000_000)
+    patience: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(None, ge=8, le=16_384)
+    pack: int | None = Field(None, ge=1, le=64)
+    noise: int | None = Field(None, ge=1, le=1024)
+    width: int | None = Field(None, ge=8, le=2048)
+    depth: int | None = Field(None, ge=1, le=8)
+    modes: int | None = Field(None, ge=1, le=512)
+    generator_rate: float | None = Field(None, gt=0, le=1)
+    critic_rate: float | None = Field(None, gt=0, le=1)
+    penalty: float | None = Field(None, ge=0, le=1000)
+    temperature: float | None = Field(None, ge=0.01, le=10)
+    conditioned: float | None = Field(None, ge=0, le=0.9)
+    averaging: float | None = Field(None, ge=0, lt=1)
+    siblings: bool | None = None
 
 
 class ColumnConfig(Section):
