@@ -79,7 +79,7 @@ _ABOUT = (
 _NOT_NAMES = (
     "city|town|country|state|region|province|county|district|place|location|colou?r|brand|make|model|product|"
     "item|category|status|type|month|day|language|currency|title|genre|ville|stadt|ort|ciudad|cidade|pays|"
-    "land|pais|cities|countries|airport|station"
+    "land|pais|cities|countries|currencies|categories|airport|station"
 )
 _FLAG = r"(?i)^(?:-?\d{1,2}|true|false|yes|no|on|off|[tfyn]|null|none|n/a)$"
 _MOMENT = r"^\d{4}-\d\d-\d\d(?:[ T]|$)"
@@ -159,7 +159,11 @@ def personal_kind(field_name: str, table: str, people: bool, values: pa.StringAr
     alone = matches(distinct, r"^\S*(?:\s+\S+){0,7}$" if found in ("street", "phone") else r"^\S+$").mean()
     if counts.max() >= WHOLE_COLUMN * len(distinct) and alone >= WHOLE_COLUMN:
         return named if named and found in ("secret", "uuid") else found
-    if named or says(words, _NOT_NAMES) or (says(words, _NAME) and says(words_of(table), _NOT_NAMES)):
+    if (
+        named
+        or says(words, _NOT_NAMES)
+        or (says(words, _NAME) and says(words_of(table), f"(?:{_NOT_NAMES})(?:e?s)?$"))
+    ):
         return named
     if kind := name_kind(distinct):
         return kind
