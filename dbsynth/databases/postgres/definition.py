@@ -1,0 +1,118 @@
+"""The source's DDL, sorted into the sections that a build runs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from dbsynth.databases.postgres.catalog import Catalog
+from dbsynth.databases.postgres.isolation import isolated
+from dbsynth.databases.postgres.pg_dump import dump
+from dbsynth.databases.postgres.session import PostgresSession
+from dbsynth.schema import Definition, Schema
+
+# Sections of statements, in the order they run.
+TABLES = "tables"  # all that precedes the rows
+KEYS = "keys"  # indexes, constraints, triggers and rules
+GUARDS = "guards"  # row-level security and event triggers, which would get in the way of the checks before
+# Statements of KEYS again, for judging rows: these for every table, and `keys_of` for one.
+LATE_CHECKS = "late checks"
+# Sections of other text.
+UNFILLED = "unfilled views"
+SEARCH_PATH = "search path"
+NOTES = "notes"
+
+RELATION, CONSTRAINT, DEFAULT = 1259, 2606, 2604  # the oids of pg_class, pg_constraint and pg_attrdef
+FIRST_USER_OID = 16384
+
+Object = tuple[int, int]  # the oids of a catalog and of a row in it
+
+DEPENDENCIES = (
+    f"SELECT classid, objid, refclassid, refobjid, deptype FROM pg_depend WHERE refobjid >= {FIRST_USER_OID}"
+)
+TABLE_PARTS = f"""
+SELECT adrelid, {DEFAULT}, oid FROM pg_attrdef
+UNION ALL SELECT conrelid, {CONSTRAINT}, oid FROM pg_constraint WHERE contype = 'c'"""
+UNIQUE_KEYS = f"""
+SELECT {RELATION}, indexrelid, indrelid FROM pg_index WHERE indisunique
+UNION ALL SELECT {CONSTRAINT}, oid, conrelid FROM pg_constraint WHERE contype IN ('p', 'u', 'x')"""
+QUALIFIED = """
+SELECT '"' || replace(nspname, '"', '""') || '"."' || replace(relname, '"', '""') || '"'
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE {} ORDER BY 1"""
+DATABASE_SEARCH_PATH = """
+SELECT substr(setting, length('search_path=') + 1) FROM pg_db_role_setting, unnest(setconfig) setting
+WHERE setrole = 0 AND setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND setting LIKE 'search\\_path=%'"""
+
+
+def keys_of(table: str) -> str:
+    return f"keys of {table}"
+
+
+def read_definition(session: PostgresSession, catalog: Catalog, schema: Schema) -> Definition:
+    owners = {part.oid: name for name, root in catalog.roots.items() for part in root.descendants()}
+    gone = _left_behind(session, owners, schema)
+    oids = ",".join(str(oid) for oid in owners if (RELATION, oid) in gone)
+    entries = dump(session, session.column(QUALIFIED.format(f"c.oid = ANY ('{{{oids}}}'::oid[])")))
+    keyed = {(kind, oid): owners.get(table) for kind, oid, table in session.rows(UNIQUE_KEYS)}
+
+    sections: dict[str, list[str]] = defaultdict(list)
+    dropped, guards = set(), set()
+    for entry in entries:
+        sql = isolated(entry)
+        if entry.identity in gone or dropped.intersection(entry.needs):
+            dropped.add(entry.number)
+            continue
+        # Only an extension's owner may comment on it, and it brings its own comment.
+        if not sql or sql.startswith(("COMMENT ON EXTENSION ", "-- *not* ")):
+            continue
+        if entry.is_a("POLICY", "ROW SECURITY", "EVENT TRIGGER") or guards.intersection(entry.needs):
+            guards.add(entry.number)
+            sections[GUARDS].append(sql)
+            continue
+        sections[KEYS if entry.after_rows else TABLES].append(sql)
+        if table := keyed.get(entry.identity):
+            sections[keys_of(table)].append(sql)
+        elif entry.after_rows and entry.identity[0] == CONSTRAINT and not entry.is_a("FK CONSTRAINT"):
+            sections[LATE_CHECKS].append(sql)
+
+    sections[UNFILLED] = session.column(QUALIFIED.format("relkind = 'm' AND NOT relispopulated"))
+    sections[SEARCH_PATH] = session.column(DATABASE_SEARCH_PATH)
+    if views := sum(entry.number in dropped and entry.is_a("VIEW", "MATERIALIZED VIEW") for entry in entries):
+        sections[NOTES].append(f"Views that read a table that was left out were not created ({views}).")
+    return Definition(
+        session.engine, str(session.release), {name: tuple(sql) for name, sql in sections.items()}
+    )
+
+
+def _left_behind(session: PostgresSession, owners: Mapping[int, str], schema: Schema) -> set[Object]:
+    """The tables outside `schema`, and everything that cannot exist without them.
+
+    One that a chosen table is built on, by inheriting from it or using its sequence, comes over empty.
+    """
+    others = {(RELATION, oid) for oid, name in owners.items() if name not in schema.tables}
+    if not others:
+        return others
+    needs: dict[Object, list[Object]] = defaultdict(list)
+    takes_along: dict[Object, list[Object]] = defaultdict(list)
+    for catalog, oid, needed_catalog, needed_oid, how in session.rows(DEPENDENCIES):
+        dependent, needed = (catalog, oid), (needed_catalog, needed_oid)
+        needs[dependent].append(needed)
+        takes_along[needed].append(dependent)
+        if how == "i":  # a part of the other, as its query is of a view
+            takes_along[dependent].append(needed)
+    for table, catalog, oid in session.rows(TABLE_PARTS):
+        needs[RELATION, table].append((catalog, oid))
+    chosen = {(RELATION, oid) for oid in owners} - others
+    required = _reached(chosen, needs)
+    return _reached(others - required, takes_along) - required
+
+
+def _reached(start: Iterable[Object], edges: Mapping[Object, list[Object]]) -> set[Object]:
+    found = set(start)
+    pending = list(found)
+    while pending:
+        new = set(edges.get(pending.pop(), ())) - found
+        found |= new
+        pending += new
+    return found

@@ -1,0 +1,104 @@
+"""Rows between Arrow and the server, as CSV through COPY."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from queue import Full, Queue
+
+import psycopg2
+import pyarrow as pa
+from pyarrow import csv
+
+from dbsynth.databases.postgres.session import PostgresSession
+
+LARGEST_BLOCK = 1 << 30  # no row may straddle two of Arrow's blocks, and Postgres caps a value at this
+CHUNK_BYTES = 1 << 20  # libpq moves its whole buffer after each partial send, so chunks stay small
+CHUNKS_AHEAD = 16  # keeps the server fed while the next batch is being decoded
+POLL_SECONDS = 0.1  # how soon a blocked writer notices that the server has refused the COPY
+
+
+def copy_out(session: PostgresSession, query: str, names: Sequence[str]) -> pa.Table:
+    """The rows of a query as text. Its own column names must hold no line break."""
+    buffer = io.BytesIO()
+    # Such a database holds bytes that it never checked, and would refuse to send the bad ones as UTF-8.
+    unchecked = session.encoding == "SQL_ASCII"
+    # The header keeps Arrow from taking the first value's start for a byte-order mark.
+    options = "FORMAT csv, HEADER" + (", ENCODING 'SQL_ASCII'" if unchecked else "")
+    with closing(session.connection.cursor()) as cursor:
+        session.finish(session.start(cursor.copy_expert, f"COPY ({query}) TO STDOUT ({options})", buffer))
+    data = buffer.getvalue().decode(errors="replace").encode() if unchecked else buffer.getvalue()
+    return csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(
+            column_names=names, skip_rows=1, block_size=min(len(data) + 1, LARGEST_BLOCK), use_threads=False
+        ),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+
+
+class Feed:
+    """The file that the driver reads in its thread, while the caller's renders what comes next."""
+
+    def __init__(self) -> None:
+        self.chunks: Queue[bytes] = Queue(CHUNKS_AHEAD)
+
+    def read(self, size: int) -> bytes:
+        return self.chunks.get()
+
+    def offer(self, chunk: bytes, copying: Future[None]) -> bool:
+        """Queue a chunk, unless the COPY has ended."""
+        while not copying.done():
+            try:
+                self.chunks.put(chunk, timeout=POLL_SECONDS)
+            except Full:
+                continue
+            return True
+        return False
+
+
+def rendered(batches: Iterable[pa.Table]) -> Iterable[bytes]:
+    # Every value is quoted, which tells the empty string from NULL and keeps `\.` from ending the data.
+    options = csv.WriteOptions(include_header=False)
+    for rows in batches:
+        step = max(1, len(rows) * CHUNK_BYTES // max(1, rows.nbytes))
+        for start in range(0, len(rows), step):
+            sink = pa.BufferOutputStream()
+            csv.write_csv(rows.slice(start, step), sink, options)
+            yield sink.getvalue().to_pybytes()
+
+
+def copy_in(
+    session: PostgresSession,
+    into: str,
+    names: Sequence[str],
+    batches: Iterable[pa.Table],
+    freeze: bool = False,
+) -> None:
+    """One COPY of all the batches. Call it in a transaction, since a batch that raises ends the data early."""
+    sql = f"COPY {into} ({session.quote_all(names)}) FROM STDIN (FORMAT csv, FREEZE {freeze})"
+    feed = Feed()
+    with closing(session.connection.cursor()) as cursor:
+        copying = session.start(cursor.copy_expert, sql, feed)
+        try:
+            for chunk in rendered(batches):
+                if not feed.offer(chunk, copying):
+                    break
+        finally:
+            feed.offer(b"", copying)
+            session.finish(copying)
+
+
+def refused_column(error: psycopg2.Error, names: Sequence[str]) -> str | None:
+    """The column at which a COPY stopped. The server names it only in text that goes on to quote the value."""
+    context = error.diag.context or ""
+    places = {name: context.find(f" {name}: ") for name in names if f" {name}: " in context}
+    return min(places, key=places.__getitem__, default=None)
