@@ -6,6 +6,7 @@ import numpy as np
 
 from dbsynth.errors import UsageError
 from dbsynth.generators.interface import Examples, Generator
+from dbsynth.generators.rctgan.training import train_rctgan
 from dbsynth.generators.tree.training import train_tree
 
 __all__ = ["Examples", "Generator", "check_device", "train"]
@@ -17,6 +18,9 @@ def train(kind: str, examples: Examples) -> Generator:
         context, rows = (np.zeros((1, m.shape[1]), np.int16) for m in (examples.context, examples.rows))
         one = {"follows": np.zeros(1, bool), "subjects": np.zeros(1, np.int64)}
         return train_tree(replace(examples, context=context, rows=rows, **one))
+    # Rows that are all alike, as those of a table of keys are, leave a network nothing to learn.
+    if kind == "rctgan" and (examples.rows != examples.rows[0]).any():
+        return train_rctgan(examples)
     return train_tree(examples)
 
 
