@@ -29,7 +29,7 @@ Visit = Callable[[str, str], str]
 
 # An application compares these with its own code, and a digest or 1.2.0.1 among them is nobody's.
 _EXACT_COLUMNS = r"version\w*|revision|checksum|md 5 sum|hash|codename|migration|script|changeset"
-_EXACT_TABLES = r"\w*migrations?|\w*changelog|schema (?:history|versions?|revisions)|alembic"
+_EXACT_TABLES = r"\w*migrations?|\w*changelog|schema (?:history|versions?|revisions)|alembic|permissions?$"
 # What a setting may hold and still stay: a switch, or a number too short to be an account or a phone.
 _SMALL = re.compile(
     r"(?i)(?:--- )?(?:-?\d{1,5}(?:\.\d{1,2}0*)?|true|false|yes|no|on|off|[tfyn]|null|none|)\s*"
@@ -202,6 +202,8 @@ def _replacements(
         for leaf, kind in decided.items():
             if leaf not in new:
                 waiting[kind].append(leaf)
+        if not waiting:
+            break
         for kind, leaves in waiting.items():
             part = replace(
                 draw.take(np.array([rows[leaf] for leaf in leaves])), attempt=draw.attempt + attempt

@@ -1,7 +1,9 @@
 """Makes invented text fit its column: its length, its CHECKs, and the range of a number."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +23,17 @@ NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 _DIGITS = 18
 # A value that a CHECK forbids is drawn again this often. The target judges whatever is left.
 _REDRAWS = 6
+# Other ways to write a value, which are nicer than random text that matches a CHECK, and which keep a
+# phone number or an e-mail address a reserved one. Each is tried on a few values first.
+_PHONE = r"^\+?1?\W*(\d{3})\W*(\d{3})\W*(\d{4})$"
+_RESPELLINGS = (
+    *((_PHONE, layout) for layout in (r"+1\1\2\3", r"\1\2\3", r"\1-\2-\3", r"(\1) \2-\3", r"+1 \1 \2 \3")),
+    *((r"[ _-]+", between) for between in ("-", "_", "")),
+    (r"^(\w+)\.([A-Za-z]+)\d+@", r"\1\2@"),
+)
+_TRIAL = 16
+# When more of a unique column than this fails its pattern, all of it is made from the pattern.
+_MIXED = 0.1
 
 
 def longest_of(field: Field) -> int | None:
@@ -37,12 +50,14 @@ def among(values: pa.StringArray, others: pa.StringArray | tuple[str, ...]) -> M
 
 
 def _found(values: pa.StringArray, pattern: str) -> Mask:
-    try:
-        return matches(values, pattern)
-    except pa.ArrowInvalid:
-        # RE2 lacks lookarounds and \Z.
-        search = re.compile(pattern).search
-        return np.array([search(value) is not None for value in values.to_pylist()], bool)
+    found = np.zeros(len(values), bool)
+    unsure = ~found
+    # RE2 is fast, but it has no lookarounds, and its \w knows only ASCII.
+    with suppress(pa.ArrowInvalid):
+        found = matches(values, pattern.replace(r"\Z", r"\z"))
+        unsure = ~pc.string_is_ascii(values).to_numpy(zero_copy_only=False)
+    found[unsure] = [re.search(pattern, value) is not None for value in values.filter(unsure).to_pylist()]
+    return found
 
 
 def passes_checks(field: Field, values: pa.StringArray) -> Mask:
@@ -98,6 +113,15 @@ def _as_numbers(field: Field, values: pa.StringArray, request: Request) -> pa.St
     )
 
 
+def _respelled(field: Field, values: pa.StringArray, longest: int | None) -> pa.StringArray:
+    """`values` in the first spelling that passes the CHECKs for most of them, if there is one."""
+    for case, spelling in product((lambda same: same, pc.ascii_lower, pc.ascii_upper), _RESPELLINGS):
+        trial = pc.replace_substring_regex(case(values[:_TRIAL]), *spelling)
+        if np.mean(passes_checks(field, trial) & (lengths_of(trial) <= (longest or np.inf))) > 0.5:
+            return cut(pc.replace_substring_regex(case(values), *spelling), longest)
+    return values
+
+
 def _substitutes(field: Field, request: Request) -> pa.StringArray:
     """Values made for the CHECKs alone."""
     limits = field.limits
@@ -118,6 +142,13 @@ def conform(field: Field, values: pa.StringArray, request: Request) -> pa.String
     if field.limits.shortest:
         values = _lengthened(values, field.limits.shortest, request)
     failed = ~passes_checks(field, values)
+    if field.limits.pattern and failed.any():
+        others = _respelled(field, values.filter(failed), request.longest)
+        values = patch(values, failed, others)
+        failed[failed] = ~passes_checks(field, others)
+    if field.limits.pattern and request.distinct and failed.sum() > _MIXED * len(values):
+        # Values from two sources could meet, and those from one cannot.
+        failed[:] = True
     for _ in range(_REDRAWS):
         if not failed.any():
             break

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +27,7 @@ _HOLE = "\x01"
 _WITH_DIGIT = re.compile(r"[^\W_]*\d[^\W_]*")
 _CLASSES = str.maketrans(dict.fromkeys(DIGITS, "9") | dict.fromkeys(UPPER, "A") | dict.fromkeys(LOWER, "a"))
 _BY_CLASS = {"9": DIGITS, "A": UPPER, "a": LOWER}
+_SECRET_ALPHABETS = (DIGITS, HEX, HEX.upper(), DIGITS + UPPER, DIGITS + LOWER, ALPHANUMERIC)
 
 
 def _words_kept(value: str) -> str:
@@ -101,7 +101,7 @@ def code_shapes(values: list[str], subjects: Ints, k: int, *, codes: bool, uniqu
 
 
 def layouts(values: list[str], subjects: Ints, k: int) -> dict[str, int]:
-    """The shared layouts of personal numbers, with 9 for a digit and A or a for a letter, and their counts."""
+    """Counts of the shared layouts of personal numbers, with 9 for a digit and A or a for a letter."""
     # Counted by the class of each character, since `released` would take 999-99-9999 for a real number.
     marks = {"9": _HOLE, "A": "\x02", "a": "\x03"}
     hide, show = str.maketrans(marks), str.maketrans({mark: name for name, mark in marks.items()})
@@ -127,18 +127,15 @@ def _secret_skeleton(value: str) -> str:
     body = value[len(header) :]
     # Dots and slashes are among the random characters of a hash, but part the pieces of a token.
     signs = SEPARATORS if not header or header == "eyJ" else "$:="
-    layout = re.sub(f"[^{re.escape(signs.replace('/', ''))}]", "x", body)
+    layout = re.sub(f"[^{re.escape(signs)}]", "x", body)
     letters = set(body) - set(signs)
     alphabet = next((place for place, pool in enumerate(_SECRET_ALPHABETS) if letters <= set(pool)), -1)
     return f"{header}\n{layout}{alphabet % len(_SECRET_ALPHABETS)}"
 
 
-_SECRET_ALPHABETS = (DIGITS, HEX, HEX.upper(), DIGITS + UPPER, DIGITS + LOWER, ALPHANUMERIC)
-
-
-def _shared(skeleton_of: Callable[[str], str], values: list[str], subjects: Ints, k: int) -> dict[str, int]:
+def _shared(skeletons: list[str], subjects: Ints, k: int) -> dict[str, int]:
     # `released` would refuse the header of a hash, which is what these skeletons are for.
-    encoded = pc.dictionary_encode(pa.array(map(skeleton_of, values), pa.string()))
+    encoded = pc.dictionary_encode(pa.array(skeletons, pa.string()))
     codes = encoded.indices.to_numpy().astype(np.int64)
     kept = np.flatnonzero(subject_counts(codes, subjects, len(encoded.dictionary)) >= k)
     counts = np.bincount(codes)
@@ -149,9 +146,8 @@ def _shared(skeleton_of: Callable[[str], str], values: list[str], subjects: Ints
 def secret_shapes(values: list[str], subjects: Ints, k: int) -> Shapes:
     """Hashes and keys keep their scheme, their length and their alphabet."""
     shapes: Shapes = {}
-    for skeleton, count in _shared(
-        lambda v: _secret_skeleton(v[:LONGEST_SECRET]), values, subjects, k
-    ).items():
+    skeletons = [_secret_skeleton(value[:LONGEST_SECRET]) for value in values]
+    for skeleton, count in _shared(skeletons, subjects, k).items():
         header, layout = skeleton[:-1].rsplit("\n", 1)
         if "x" in layout:
             shapes[secret_shape(header, layout, _SECRET_ALPHABETS[int(skeleton[-1])])] = count

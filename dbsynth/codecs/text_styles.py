@@ -1,6 +1,7 @@
 """Styles: what k subjects' withheld values have in common, and the look-alikes drawn from that."""
 
 import math
+import re
 import zlib
 from dataclasses import replace
 
@@ -14,11 +15,12 @@ from dbsynth.codecs.interface import Draw, Evidence, Field
 from dbsynth.codecs.text_limits import NUMBERS, conform, lengths_of, longest_of
 from dbsynth.invent import Request, invent
 from dbsynth.invent.hints import hinted_kind
+from dbsynth.invent.locales import towns
 from dbsynth.invent.phones import FICTIONAL, phone_shapes
 from dbsynth.invent.request import STRAY, Shape, below, join, patch
 from dbsynth.invent.templates import LOWER, compiled, run_of
 from dbsynth.privacy.content import CONTENT_KINDS, content_kinds, matches
-from dbsynth.privacy.personal import says, words_of
+from dbsynth.privacy.personal import named_kind, says, words_of
 from dbsynth.stored import stored
 
 # Patterns and lengths are learned from this many values.
@@ -46,6 +48,8 @@ _PLAIN = {
     "title": r"^[^\sa-z]\S*(?: \S+){0,4} [^\sa-z]\S*(?: \S+){0,4}$",
 }
 KINDS = (*CONTENT_KINDS, *_PLAIN, "prose")
+# Uploads are often named by a digest, and should still look like files.
+_FILES = ("image_name", "file_name")
 # A long value that merely mentions a personal detail is prose.
 _MENTION = {"street": r"^(?:\S+\s+){12}", "phone": r"[A-Za-z]{4}", "full_name": r"^(?:\S+\s+){4}"}
 _SPACED = r"[A-Za-z]{2}\S*\s+\S*[a-z]{2}"
@@ -61,8 +65,13 @@ _WORDY_HINTS = (
     "colour",
     "language",
     "subject",
+    "honorific",
 )
 _CODE_HINTS = ("country_code", "country_code3", "state_code", "currency", "language_code", "hex_colour")
+# Text this short that reads like prose may as well be a name of something.
+_SHORT_PROSE = 30
+# The towns that have a state and postcodes are few. A column with more values than this gets made-up ones.
+_REAL_TOWNS, _REAL_POSTCODES = 70, 1000
 _NAMES = ("first_name", "last_name", "full_name", "username", "email")
 _PLACES = ("city", "state", "state_code", "postcode")
 # These tell apart the people or places of one row: `billing_city` goes with `billing_street`.
@@ -101,6 +110,9 @@ def kinds_of(values: pa.StringArray) -> np.ndarray:
     for code in np.unique(kinds[kinds >= 0]):
         rows = np.flatnonzero(kinds == code)
         kinds[rows[matches(values.take(rows), _MENTION.get(KINDS[code], _SPACED))]] = KINDS.index("prose")
+    rows = np.flatnonzero(np.isin(kinds, [KINDS.index("secret"), KINDS.index("uuid")]))
+    for kind in _FILES:
+        kinds[rows[matches(values.take(rows), _PLAIN[kind])]] = KINDS.index(kind)
     rows = np.flatnonzero(kinds < 0)
     for kind, pattern in _PLAIN.items():
         found = matches(values.take(rows), pattern)
@@ -158,6 +170,9 @@ def _personal_style(field: Field, style: Style, seen: Evidence, everything: Evid
         )
         return replace(style, shapes=shapes, case="")
     if kind in ("password", "secret"):
+        # Values from a pool follow from the column's name, and a secret must not be guessable.
+        if kind == "password" or named_kind(field.name, field.table, field.people, seen.values[:0]):
+            style = replace(style, distinct=False, variety=None)
         return _with_shapes(replace(style, case=""), text_shapes.secret_shapes(values, seen.subjects, seen.k))
     if kind in ("national_id", "account") or (
         kind == "card" and not matches(seen.values, r"^[\d -]{13,}$").any()
@@ -168,16 +183,30 @@ def _personal_style(field: Field, style: Style, seen: Evidence, everything: Evid
     return style
 
 
-def _plain_style(field: Field, style: Style, seen: Evidence) -> Style:
+def _local_postcodes(field: Field, values: pa.StringArray) -> bool:
+    """Whether the locale's postcodes, which agree with its towns, are written as these are."""
+    example = towns(field.locale, field.type.charset).postcode[0].as_py()
+    layout = re.sub("[A-Z]", "[A-Z]", re.sub(r"\d", r"\\d", example))
+    return bool(matches(values, f"^{layout}$").mean() >= NEARLY_ALL)
+
+
+def _plain_style(field: Field, style: Style, seen: Evidence, distinct: int) -> Style:
     usual = int(np.median(style.lengths))
+    if (
+        style.kind == "word"
+        and style.case == "upper"
+        and np.mean(lengths_of(seen.values) == usual) >= NEARLY_ALL
+    ):
+        style = replace(style, kind="code")
     hint = hinted_kind(field.name, field.table, field.people, usual if style.kind == "code" else None)
     if hint in (_CODE_HINTS if style.kind == "code" else ()) and not matches(seen.values, r"^\d").any():
         return replace(style, kind=hint)
+    if hint == "postcode" and distinct <= _REAL_POSTCODES and _local_postcodes(field, seen.values):
+        return replace(style, kind=hint)
     if style.kind not in ("date", "moment", "json", "html"):
         # No pattern is taken from text that holds a personal detail, or its pieces could be put together.
-        harmless = (
-            seen.take(np.flatnonzero(content_kinds(seen.values) < 0)) if style.kind == "prose" else seen
-        )
+        mixed = style.kind in ("prose", *_FILES)
+        harmless = seen.take(np.flatnonzero(content_kinds(seen.values) < 0)) if mixed else seen
         shapes = text_shapes.code_shapes(
             harmless.values.to_pylist(),
             harmless.subjects,
@@ -188,7 +217,9 @@ def _plain_style(field: Field, style: Style, seen: Evidence) -> Style:
         share = sum(shapes.values()) / len(seen.values)
         whole = share >= NEARLY_ALL or (style.kind == "code" and bool(shapes))
         style = replace(_with_shapes(style, shapes), shaped=1.0 if whole else round(share, 2))
-    wordy = style.kind in ("word", "title") or (style.kind == "prose" and usual < 30)
+    wordy = style.kind in ("word", "title") or (style.kind == "prose" and usual < _SHORT_PROSE)
+    if wordy and hint in ("city", "state") and distinct > _REAL_TOWNS:
+        return replace(style, kind="town")
     return replace(style, kind=hint) if wordy and hint in _WORDY_HINTS else style
 
 
@@ -217,7 +248,7 @@ def learn_style(
         style = replace(style, variety=float(f"{_pool_size(distinct, rows) / table_rows:.2g}"))
     if personal:
         return _personal_style(field, style, seen, evidence)
-    style = _plain_style(field, style, seen)
+    style = _plain_style(field, style, seen, distinct)
     return replace(style, variety=None) if style.kind in _PLACES and not style.shaped else style
 
 
@@ -257,10 +288,15 @@ def _styled(style: Style, request: Request) -> Request:
         rows = below(request.seeds, size)
         seeds = mix(rows + (request.salt << 31))
         return replace(request, seeds=seeds, personas=seeds, rows=rows, total=size, distinct=True)
-    # A refused e-mail or user name first tries another number, so that it goes on agreeing with the name.
-    if request.attempt > (2 if style.kind in ("email", "username") else 0):
-        return replace(request, personas=request.seeds)
+    # A refused row keeps its persona at first, so that a new e-mail address still agrees with the name.
+    if request.attempt > (0 if request.unique and style.kind not in ("email", "username") else 2):
+        return replace(request, personas=mix(request.personas + np.uint64(request.attempt << 8)))
     return request
+
+
+def _upper(values: pa.StringArray) -> pa.StringArray:
+    # Latin-1 has these two letters, but not their capitals.
+    return pc.utf8_upper(pc.replace_substring(pc.replace_substring(values, "ß", "ss"), "ÿ", "y"))
 
 
 def look_alikes(field: Field, style: Style, request: Request) -> pa.StringArray:
@@ -273,7 +309,7 @@ def look_alikes(field: Field, style: Style, request: Request) -> pa.StringArray:
         own = replace(request, shapes=style.shapes, weights=style.weights) if shaped is None else request
         values = invent(style.kind, own)
         if style.case:
-            values = pc.utf8_upper(values) if style.case == "upper" else pc.utf8_lower(values)
+            values = _upper(values) if style.case == "upper" else pc.utf8_lower(values)
         if shaped is not None and shaped.any():
             values = patch(
                 values, shaped, compiled(*style.shapes).draw(request.take(shaped), style.weights, "")

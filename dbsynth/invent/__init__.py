@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbsynth.invent import identifiers, labels, people, phones, prose
 from dbsynth.invent.locales import check_locale
 from dbsynth.invent.request import Request
+from dbsynth.invent.templates import numbered
 
 __all__ = ["KINDS", "Request", "check_locale", "invent"]
 
@@ -50,4 +52,14 @@ KINDS = tuple(sorted(_MAKERS))
 
 def invent(kind: str, request: Request) -> pa.StringArray:
     """One value for each row of the request. It may still be longer than `request.longest`."""
-    return _MAKERS[kind](request) if len(request) else pa.array([], pa.string())
+    if not len(request):
+        return pa.array([], pa.string())
+    values = _MAKERS[kind](request)
+    if (
+        request.unique
+        and request.longest is not None
+        and pc.max(pc.utf8_length(values)).as_py() > request.longest
+    ):
+        # What tells the values apart may be the very part that has to be cut.
+        return numbered(values, request)
+    return values

@@ -13,7 +13,7 @@ _RULES = {
     "user_agent": "user agent",
     "slug": "slug|permalink|handle$|subdomain$|alias$",
     "media_type": "(?:mime|content|media) type$|mime$",
-    "image_name": "(?:image|photo|picture|avatar|logo|thumbnail|icon|cover)(?: (?:file|path|name|file name))?$",
+    "image_name": "(?:image|photo|picture|avatar|logo|thumbnail|icon|cover)(?: file)?(?: path| name)?$",
     "file_name": "file(?: name| path)?$|attachment$",
     "path": "path$|route$",
     "time_zone": "time zone|tz$",
@@ -50,8 +50,9 @@ _RULES = {
     "html": "html",
     "subject": "subject$|headline$|caption$|reason$",
     "title": "title$|titel$|titre$|titulo$",
-    "prose": "description|desc$|notes?$|comments?$|body$|content$|text$|message$|summary$|bio$|biography$|about$|"
-    "remarks?$|details?$|excerpt$|review$|instructions$|question$|answer$|beschreibung|descripcion",
+    "prose": "description|desc$|notes?$|comments?$|body$|content$|text$|message$|summary$|"
+    "bio$|biography$|about$|remarks?$|details?$|excerpt$|review$|instructions$|question$|answer$|"
+    "beschreibung|descripcion",
     "key": "key$|codename$|setting$",
     "digits": "barcode$|ean$|upc$|isbn|gtin$",
     "code": "code$|sku$|ref$|reference$|number$|num$|no$|nr$|id$|serial$|identifier$",

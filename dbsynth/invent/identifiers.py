@@ -20,7 +20,7 @@ HEADER = re.compile(
     r"|pbkdf2_sha\d+\$\d+\$|(?:pbkdf2:sha\d+|scrypt)(?::\d+)*\$|SCRAM-SHA-256\$\d+:|(?:sha\d+|md5|scrypt)\$"
     r"|\{[A-Z0-9]{3,8}\}|AQAAAA[A-Za-z]AA[A-Za-z]{3}AAAAE|[sprw]k_(?:live|test)_|gh[pousr]_|glpat-|xox[abps]-|eyJ|"
 )
-SEPARATORS = "$:.-=_* /"
+SEPARATORS = "$:.-=_* "
 # The last character of base64 holds spare bits, which strict decoders want to be 0. These do for any
 # number of spare bits, in the standard alphabet, in bcrypt's, and in the one that crypt(3) reads backwards.
 _LAST_BASE64, _LAST_BCRYPT, _LAST_CRYPT = "AQgw", ".Oeu", "./01"

@@ -1,5 +1,6 @@
 """The kinds that are nothing but templates: titles, products, web addresses and short vocabularies."""
 
+from dataclasses import replace
 from functools import cache
 
 import pyarrow as pa
@@ -140,7 +141,8 @@ def label(kind: str, request: Request) -> pa.StringArray:
         return templates.draw(request, weights)
     lengths = request.lengths or _USUAL_LENGTHS.get(kind)
     if kind in _CRAMPED:
-        weights = [1.0] * (count - 1) + [1e-9]
+        # A name that was cut short might no longer be a reserved one, and a unique value is never cut.
+        weights, request = [1.0] * (count - 1) + [1e-9], replace(request, unique=True)
     else:
         weights = templates.near(lengths).tolist() if lengths else []
     return templates.draw(request, weights, _PHRASES[kind][0])

@@ -40,8 +40,8 @@ _US_TOWNS = listed(
     Pittsburgh/Pennsylvania/PA/152, Portland/Oregon/OR/972, Providence/Rhode Island/RI/029,
     Raleigh/North Carolina/NC/276, Reno/Nevada/NV/895, Richmond/Virginia/VA/232, Sacramento/California/CA/958,
     Salt Lake City/Utah/UT/841, San Antonio/Texas/TX/782, San Diego/California/CA/921,
-    San Francisco/California/CA/941, Seattle/Washington/WA/981, Spokane/Washington/WA/992, Tampa/Florida/FL/336,
-    Tucson/Arizona/AZ/857, Tulsa/Oklahoma/OK/741, Wichita/Kansas/KS/672"""
+    San Francisco/California/CA/941, Seattle/Washington/WA/981, Spokane/Washington/WA/992,
+    Tampa/Florida/FL/336, Tucson/Arizona/AZ/857, Tulsa/Oklahoma/OK/741, Wichita/Kansas/KS/672"""
 )
 
 

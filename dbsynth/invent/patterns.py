@@ -83,7 +83,7 @@ def _narrowed(shape: list[str], rng: random.Random) -> list[str]:
 
 @lru_cache(maxsize=256)
 def pattern_shapes(pattern: str, shortest: int, longest: int | None, wanted: int) -> tuple[Shape, ...]:
-    """Shapes of an allowed length that match the pattern, with `wanted` values between them if it has so many.
+    """Shapes of an allowed length that match the pattern, with `wanted` values in all if it has so many.
 
     Empty when no walk matches, as with back references. The target then judges what is drawn instead.
     """

@@ -18,17 +18,18 @@ MANY = (
     *("ru_RU", "ja_JP"),
 )
 # Names that a database more often holds as colours, months, places or plain labels.
-ORDINARY = frozenset(
-    """april may june august autumn summer winter spring dawn day black white brown green gray grey blue rose
-    amber ruby jade crystal olive violet gold silver stone wood woods forest hill park lake river rivers field
-    fields beach bay west north south east church hall house king queen prince knight young long short little
-    small best good price rich cash bill mark max min grant page post case chase hunter baker cook farmer
-    porter mason miller carpenter fisher driver nurse major marine marina grace hope faith joy love christian
-    san santa santo saint são sao el la le de del van new city york france india china jordan georgia chad
-    israel holland virginia carolina dakota montana washington london paris berlin madrid roma sydney victoria
-    florence austin dallas houston phoenix orlando lincoln sierra costa english french german male man will
-    can art bird fox wolf lamb berry rice bean ball bell key lane street low high strong free open""".split()
-)
+_ORDINARY = """
+    april may june august autumn summer winter spring dawn day black white brown green gray grey blue rose
+    amber ruby jade crystal olive violet gold silver stone wood woods forest hill park lake river rivers
+    field fields beach bay west north south east church hall house king queen prince knight young long short
+    little small best good price rich cash bill mark max min grant page post case chase hunter baker cook
+    farmer porter mason miller carpenter fisher driver nurse major marine marina grace hope faith joy love
+    christian san santa santo saint são sao el la le de del van new city york france india china jordan
+    georgia chad israel holland virginia carolina dakota montana washington london paris berlin madrid roma
+    sydney victoria florence austin dallas houston phoenix orlando lincoln sierra costa english french
+    german male man will can art bird fox wolf lamb berry rice bean ball bell key lane street low high
+    strong free open
+"""
 # The share of a column's distinct values that must read as names. Lists of cities and products stay under
 # a quarter, and no dictionary knows every name in a real staff list.
 NAMED_SHARE = 0.5
@@ -50,7 +51,7 @@ def _dictionary(locales: tuple[str, ...], part: str) -> pa.StringArray:
     attributes = [f"{part}_names{ending}" for ending in ("", "_male", "_female")]
     attributes += [f"{part}_romanized_names", f"unisex_{part}_names", f"male_{part}_names"]
     names = {name.lower() for locale in locales for name in provider_names(locale, *attributes)}
-    return pa.array([name for name in names - ORDINARY if len(name) > 1])
+    return pa.array([name for name in names.difference(_ORDINARY.split()) if len(name) > 1])
 
 
 def _known(words: pa.StringArray, locales: tuple[str, ...], part: str) -> Mask:

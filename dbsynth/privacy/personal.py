@@ -14,7 +14,7 @@ from dbsynth.tokens import Mask
 
 # Enough values to judge a column by, and few enough to judge it in a millisecond.
 SAMPLE = 300
-# A column is personal as a whole when this share of its distinct values holds one kind of detail. Below
+# A column is personal as a whole when this share of its values holds one kind of detail. Below
 # it, as in a key-value table, each value is judged alone.
 WHOLE_COLUMN = 0.9
 # A column with so few plain words holds choices ("daily", "never"), whatever it is called.
@@ -29,7 +29,8 @@ _PERSON = (
 )
 _NAME = "name|nm|nom|nombre|nome|naam|namn|navn|nazwa|имя|название|名前|名称|이름"
 _ORGANISATION = (
-    "compan(?:y|ies)|organi[sz]ations?|orgs?|tenants?|suppliers?|vendors?|employers?|business(?:es)?|firm[ae]?|"
+    "compan(?:y|ies)|organi[sz]ations?|orgs?|tenants?|suppliers?|vendors?|employers?|"
+    r"business(?:es)?|firm[ae]?|"
     "firmen|shippers?|carriers?|partners?|agenc(?:y|ies)|merchants?|stores?|shops?|teams?|workspaces?|"
     "empresas?|entreprises?|societes?|aziend[ae]|bedrijf|lieferant(?:en)?|fournisseurs?|proveedor(?:es)?"
 )
@@ -49,18 +50,21 @@ _RULES = {
     r"portable|msisdn|whatsapp|puhelin|\w*rufnummer|contact (?:no|number)|телефон|电话|手机号?|電話\w*|전화\w*",
     "iban": r"iban",
     "card": r"(?:credit|debit) card|(?:card|cc) (?:number|num|no)|kreditkarte\w*",
-    "national_id": r"ssn|sin$|nino|social security\w*|national (?:id|insurance)\w*|passport\w*|tax (?:id|number|no)|"
+    "national_id": r"ssn|sin$|nino|social security\w*|national (?:id|insurance)\w*|passport\w*|"
+    r"tax (?:id|number|no)|"
     r"(?:drivers?|driving) licen[cs]e|licen[cs]e (?:number|no|plate)|vat (?:id|number|no)|nhs (?:number|no)|"
     r"id (?:number|card)|mrn|dni|nif|cpf|cnpj|curp|bsn|pesel|aadhaa?r|personnummer|codice fiscale|"
     r"steuer (?:id|nummer)|паспорт|инн|身份证\w*",
     "account": r"(?:account|acct|routing) (?:number|num|no|nr)|bank account|sort code|konto (?:nummer|nr)|"
     r"numero (?:de )?(?:cuenta|compte)|wallet addr\w*",
     "address2": r"(?:address|addr|street|adresse) (?:line )?[23]|adresszusatz",
-    "street": r"\w*address|addr|street|\w*adresse|adres|anschrift|strasse|straat|rue|direccion|domicilio|calle|"
+    "street": r"\w*address|addr|street|\w*adresse|adres|anschrift|strasse|straat|rue|direccion|"
+    r"domicilio|calle|"
     r"endereco|logradouro|morada|indirizzo|ulica|osoite|адрес|地址|住所|주소",
     "username": r"user name|login|logon|nick name|nick|screen name|user login|benutzer(?:name)?|"
     r"gebruikersnaam|nom (?:d )?utilisateur|nombre (?:de )?usuario|логин|用户名",
-    "first_name": r"\w*(?:first|given|fore|christian|middle|preferred) names?|f name|name first|first nm|vorname|"
+    "first_name": r"\w*(?:first|given|fore|christian|middle|preferred) names?|f name|name first|"
+    r"first nm|vorname|"
     r"prenom|voornaam|fornamn|fornavn|etunimi|imie|primeiro nome|primer nombre",
     "last_name": r"\w*(?:last|family|sur|maiden) name|l name|name last|last nm|nachname|familienname|"
     r"nom (?:de )?famille|apellidos?|sobrenome|apelido|cognome|achternaam|ef?tternavn|efternamn|sukunimi|"
@@ -74,7 +78,8 @@ _ABOUT = (
     "consent|at|date|time|expires?|expiry|expiration|ttl|format|template|subject|body|length|policy|algo|"
     "algorithm|method|scope|provider|brand|model|category|preference|frequency|notifications?|promotion|"
     "city|country|region|province|county|district|zip|zipcode|postcode|postal|lat|latitude|lon|lng|longitude|"
-    "attempts|result|source|label|version|is|has|use|show|send|os|limit|usage|symbol|price|fee|total"
+    "attempts|result|source|label|version|is|has|use|show|send|os|limit|usage|symbol|price|fee|total|"
+    "ids?|url|uri|page|domain|host|port|server"
 )
 _NOT_NAMES = (
     "city|town|country|state|region|province|county|district|place|location|colou?r|brand|make|model|product|"
@@ -109,12 +114,16 @@ def _kind_by_name(name: str, table: str, people: bool) -> str | None:
     for kind, alternatives in _RULES.items():
         if found := _rule(alternatives).search(words):
             before, after = words[: found.start()], words[found.end() :]
-            about = says(after, f"{_ABOUT}|ids?") or says(before, "(?:is|has|use|show|send|tipo|num)$")
+            about = says(after, _ABOUT) or says(before, "(?:is|has|use|show|send|tipo|num)$")
+            about = about or (kind == "username" and says(before, "last|first|failed"))
             return None if about else kind
-    if people and re.fullmatch(rf"(?:{_ORGANISATION})(?: ?(?:{_NAME}))?|razon social|raison sociale", words):
+    # A member's team or carrier is a category. It is a name only in the table of teams or carriers.
+    of_organisations = says(words_of(table), f"(?:{_ORGANISATION})$")
+    whose = _ORGANISATION if of_organisations else "company|firma|empresa|entreprise"
+    if people and re.fullmatch(rf"(?:{whose})(?: ?(?:{_NAME}))?|razon social|raison sociale", words):
         return "company"
     if people and re.fullmatch(rf"(?:\w |display |short |account )?(?:{_NAME})", words):
-        return "company" if says(words_of(table), f"(?:{_ORGANISATION})$") else "full_name"
+        return "company" if of_organisations else "full_name"
     if people and words in ("first", "last"):
         return f"{words}_name"
     return None
@@ -149,15 +158,21 @@ def personal_kind(field_name: str, table: str, people: bool, values: pa.StringAr
     distinct = sample(values)
     named = named_kind(field_name, table, people, distinct)
     words = words_of(field_name)
-    actor = says(words, rf"(?:{_PERSON}|\w+ed by|assigned to)$")
+    actor = says(words, rf"(?:{_PERSON}|\w+ed by|assigned to)$") and not says(words, "user agent")
     if not len(distinct):
         return named or ("username" if says(words, r"\w+ed by$") else "full_name" if actor else None)
 
-    counts = np.bincount(content_kinds(distinct) + 1, minlength=len(CONTENT_KINDS) + 1)[1:]
+    kinds = content_kinds(distinct)
+    counts = np.bincount(kinds + 1, minlength=len(CONTENT_KINDS) + 1)[1:]
     found = CONTENT_KINDS[counts.argmax()]
     # Prose that mentions an address is still prose.
     alone = matches(distinct, r"^\S*(?:\s+\S+){0,7}$" if found in ("street", "phone") else r"^\S+$").mean()
-    if counts.max() >= WHOLE_COLUMN * len(distinct) and alone >= WHOLE_COLUMN:
+    whole = counts.max() >= WHOLE_COLUMN * len(distinct) and alone >= WHOLE_COLUMN
+    if whole and not named:
+        # In a key-value table, a few harmless values may fill most of the rows.
+        places = pc.index_in(values, distinct).drop_null().to_numpy()
+        whole = np.mean(kinds[places] == counts.argmax()) >= WHOLE_COLUMN
+    if whole:
         return named if named and found in ("secret", "uuid") else found
     if (
         named

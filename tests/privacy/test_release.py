@@ -66,7 +66,7 @@ def test_nothing_but_the_empty_string_leaves_a_column_with_a_personal_name():
         ("ip_address", "ip"), ("Straße", "street"), ("address_line_2", "address2"), ("ContactName", "full_name"),
         ("nombre_del_cliente", "full_name"), ("tax_id", "national_id"), ("email_status", None), ("address_id", None),
         ("address_city", None), ("is_mobile", None), ("token_type", None), ("product_name", None), ("name", None),
-        ("job_title", None), ("hotel", None), ("description", None),
+        ("job_title", None), ("hotel", None), ("last_login", None), ("user_agent", None), ("description", None),
     ],
 )  # fmt: skip
 def test_kinds_by_name(name, kind):
