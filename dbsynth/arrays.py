@@ -15,7 +15,9 @@ Hashes = NDArray[np.uint64]
 
 def stream(seed: int, *names: str | int) -> np.random.Generator:
     """The random stream of one named piece of work, whatever ran before it and wherever it runs."""
-    return np.random.default_rng([seed, *(zlib.crc32(n.encode()) if isinstance(n, str) else n for n in names)])
+    return np.random.default_rng(
+        [seed, *(zlib.crc32(n.encode()) if isinstance(n, str) else n for n in names)]
+    )
 
 
 def flat(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -88,3 +90,13 @@ def run_places(starts: Mask) -> tuple[Ints, Ints]:
     first = np.flatnonzero(starts)
     lengths = np.diff(first, append=len(starts))
     return np.arange(len(starts)) - np.repeat(first, lengths), np.repeat(lengths, lengths)
+
+
+def find_rows(keys: pa.Table, among: pa.Table) -> Ints:
+    """For each row of `keys`, the equal row of `among`, or -1."""
+    if not len(among) or not len(keys):
+        return np.full(len(keys), -1)
+    wanted, theirs = hash_rows(keys.columns), hash_rows(among.columns)
+    order = np.argsort(theirs, kind="stable")
+    found = order[np.searchsorted(theirs[order], wanted).clip(max=len(order) - 1)]
+    return np.where((theirs[found] == wanted) & np.all([present(c) for c in keys.columns], axis=0), found, -1)

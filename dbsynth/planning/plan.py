@@ -1,0 +1,206 @@
+"""Makes the plan: one producer for every column of every table."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from dbsynth.codecs import fit_codec
+from dbsynth.codecs.axes import find_axis
+from dbsynth.codecs.interface import Evidence, Field
+from dbsynth.config import ColumnConfig, Config
+from dbsynth.errors import UsageError
+from dbsynth.planning.column_rules import ColumnRules
+from dbsynth.planning.draft import Draft
+from dbsynth.planning.kept_plan import plan_kept
+from dbsynth.planning.link_plan import plan_links
+from dbsynth.planning.producers import Constant, Modelled, Serial
+from dbsynth.planning.siblings import arrange, plan_series
+from dbsynth.planning.source_rows import SourceWorld
+from dbsynth.planning.table_plan import TablePlan
+from dbsynth.rules.cells import Operand
+from dbsynth.rules.declared import comparisons, limits
+from dbsynth.rules.orderings import Ordering
+from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
+
+RULE_KINDS = (
+    *("all", "aggregate", "agreement", "copy", "date_part", "distinct", "fixed", "formula"),
+    *("line_number", "ordering", "place", "presence", "root_link", "trail"),
+)
+_KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)
+
+
+def plan_tables(schema: Schema, world: SourceWorld, config: Config) -> dict[str, TablePlan]:
+    """Every table's plan, parents first. Also puts the siblings of `world` in order."""
+    plans: dict[str, TablePlan] = {}
+    for name, structure in world.structure.tables.items():
+        table = schema.tables[name]
+        implied = _implied_keys(table, world)
+        fields = describe_fields(table, schema.dialect, structure.people, config, implied)
+        if structure.role == Role.KEEP:
+            plans[name] = plan_kept(table, fields, world, plans, config)
+        elif structure.role == Role.EMPTY:
+            plans[name] = TablePlan(table, structure, 0)
+        else:
+            plans[name] = _plan_synthesised(table, fields, implied, schema, world, plans, config)
+        _check_switches(config.table(name).rules, [plans[name]], f"tables.{name}.rules")
+    _check_switches(config.rules, list(plans.values()), "rules")
+    return plans
+
+
+def describe_fields(
+    table: Table, dialect: str, people: bool, config: Config, implied: tuple[Unique, ...] = ()
+) -> dict[str, Field]:
+    declared, options = limits(table, dialect), config.table(table.name).columns
+    alone = {u.columns[0] for u in (*table.uniques, *implied) if len(u.columns) == 1 and not u.overlaps}
+    return {
+        column.name: Field(
+            table.name,
+            column.name,
+            column.type,
+            column.nullable and not declared[column.name].required,
+            column.name in alone,
+            declared[column.name],
+            people,
+            options.get(column.name, ColumnConfig()).kind,
+            config.locale,
+        )
+        for column in table.loaded
+    }
+
+
+def _implied_keys(table: Table, world: SourceWorld) -> tuple[Unique, ...]:
+    declared = [set(unique.columns) for unique in table.uniques if not unique.where]
+    referenced = dict.fromkeys(link.parent_columns for link in world.structure.incoming(table.name))
+    return tuple(
+        Unique(f"the key ({', '.join(columns)})", columns)
+        for columns in referenced
+        if not any(key <= set(columns) for key in declared) and _distinct(world, table.name, columns)
+    )
+
+
+def _distinct(world: SourceWorld, table: str, columns: tuple[str, ...]) -> bool:
+    values = world.tables[table].frame.values
+    if not set(columns) <= set(values.column_names):
+        return False
+    return len(values.select(columns).group_by(columns, use_threads=False).aggregate([])) == len(values)
+
+
+def _is_serial(
+    table: Table, column: Column, field: Field, keys: tuple[Unique, ...], world: SourceWorld
+) -> bool:
+    """Whether the column is an integer that only identifies its row."""
+    whole = column.type.kind == Kind.INTEGER or (column.type.kind == Kind.DECIMAL and column.type.scale == 0)
+    if not whole or field.limits.allowed or field.kind:
+        return False
+    keyed = any(column.name in unique.columns for unique in keys)
+    named = (
+        _KEY_NAME.search(column.name)
+        and keyed
+        and not column.nullable
+        and len(world.tables[table.name].frame.values)
+    )
+    referenced = any(link.parent_columns == (column.name,) for link in world.structure.incoming(table.name))
+    if not (column.serial or table.primary_key == (column.name,) or referenced or named):
+        return False
+    return _distinct(world, table.name, (column.name,))
+
+
+def _first_key(column: Column, field: Field) -> int:
+    floors = [1, int(float(column.type.minimum or 0))]
+    if field.limits.minimum is not None:
+        floors.append(int(np.floor(float(field.limits.minimum))) + field.limits.above_minimum)
+    return max(floors)
+
+
+def _plan_synthesised(
+    table: Table,
+    fields: Mapping[str, Field],
+    implied: tuple[Unique, ...],
+    schema: Schema,
+    world: SourceWorld,
+    plans: Mapping[str, TablePlan],
+    config: Config,
+) -> TablePlan:
+    structure, rows, options = (
+        world.structure.tables[table.name],
+        world.tables[table.name],
+        config.table(table.name),
+    )
+    frame, draft = rows.frame, Draft(table, {**config.rules, **options.rules})
+    links = plan_links(draft, world)
+    operands = {column.name: Operand((), column.name) for column in table.loaded}
+    for column in table.loaded:
+        name, field, constant = (
+            column.name,
+            fields[column.name],
+            options.columns.get(column.name, ColumnConfig()).constant,
+        )
+        if name in draft.producers:
+            if constant is not None:
+                raise UsageError(
+                    f'"{table.name}.{name}" is a foreign key, so it cannot be set to a constant.'
+                )
+        elif constant is not None:
+            draft.producers[name] = Constant(name, constant)
+        elif _is_serial(table, column, field, (*table.uniques, *implied), world):
+            draft.producers[name] = Serial(name, _first_key(column, field))
+        else:
+            values = frame.column(name)
+            evidence = Evidence(
+                values[: frame.training], frame.subjects[: frame.training], config.k, frame.total
+            )
+            codec = fit_codec(field, evidence)
+            draft.producers[name] = Modelled(name, codec)
+            # A phone number held as an integer has no arithmetic.
+            if not (codec.invented and codec.slots):
+                operands[name] = Operand((), name, find_axis(field, values))
+
+    rules = ColumnRules(draft, world, schema, plans, operands, config.k)
+    owner, leader = structure.link_for(Use.OWNER), None
+    if owner and not structure.link_for(Use.TREE):
+        rules.line_numbers(owner)
+        leader = arrange(draft, world, owner, operands)
+        draft.leader = leader.column if leader else None
+    rules.tallies()
+    rules.copies(links.inherited, leader)
+    rules.formulas()
+    rules.fixed(leader)
+    declared = [
+        Ordering(operands[a], operands[b], strict, declared=True)
+        for a, b, strict in comparisons(table, schema.dialect)
+        if a in operands and b in operands
+    ]
+    rules.orderings(
+        [o for o in declared if o.low.axis and o.high.axis and o.low.axis.moment == o.high.axis.moment],
+        leader,
+    )
+    rules.presences(leader)
+    rules.settle_fixed()
+    series = plan_series(draft, world, owner, leader, config.k) if owner and leader else None
+    return TablePlan(
+        table,
+        structure,
+        frame.total,
+        draft.ordered(),
+        {name: field.limits for name, field in fields.items()},
+        operands,
+        implied,
+        tuple(links.agreements),
+        tuple(links.distincts),
+        tuple(links.roots),
+        series,
+        tuple(draft.rules),
+        tuple(draft.verdicts.values()),
+    )
+
+
+def _check_switches(switches: Mapping[str, bool], plans: list[TablePlan], section: str) -> None:
+    known = [*RULE_KINDS, *(verdict.name for plan in plans for verdict in plan.verdicts)]
+    for name in switches:
+        if name not in known:
+            nearest = difflib.get_close_matches(name, known, 1, 0)[0]
+            raise UsageError(f'The config\'s [{section}] names no rule "{name}". Did you mean "{nearest}"?')

@@ -1,0 +1,263 @@
+"""The producers: each column has exactly one, which says where its values come from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbsynth.codecs.bins import Bins
+from dbsynth.codecs.interface import Codec, Draw
+from dbsynth.rules.aggregates import LineNumber
+from dbsynth.rules.cells import Cells, Operand, Path, render
+from dbsynth.rules.dependencies import Presence
+from dbsynth.rules.interface import Adjustment, Derivation, Tally
+from dbsynth.rules.orderings import Bounds, Ordering
+from dbsynth.rules.references import Reference
+from dbsynth.stored import stored
+from dbsynth.tokens import Ints, Mask, Slot, Tokens
+
+# After this many refusals a row stops following discovered rules, which declared constraints outrank.
+RULES_YIELD = 30
+
+
+def draw_shares(shares: np.ndarray, rows: int, rng: np.random.Generator, nothing: bool = True) -> Tokens:
+    """Tokens in their overall proportions, as exactly as `rows` allows. Token 0 only if `nothing`."""
+    weights = shares.astype(float)
+    if not nothing and len(weights) > 1:
+        weights[0] = 0
+        weights[1:] += not weights.any()
+    edges = np.cumsum(weights + (not weights.any()))
+    points = (rng.permutation(rows) + rng.random()) / max(rows, 1) * edges[-1]
+    return np.searchsorted(edges, points, side="right").astype(np.int16)
+
+
+@dataclass
+class Sheet(Cells):
+    """A batch of rows while its columns are produced."""
+
+    draw: Draw
+    tokens: Mapping[str, Tokens]  # by block
+    shares: Mapping[str, tuple[np.ndarray, ...]]  # by block: how common each slot's tokens are
+    given: dict[tuple[Path, str | None], pa.StringArray]  # the parents' cells, and the row's own so far
+    positions: Ints  # within the family
+    first_key: int
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self.size = len(self.positions)
+        self.doubtful = np.zeros(self.size, bool)
+
+    def text(self, operand: Operand) -> pa.StringArray:
+        return self.given[operand.key]
+
+    def doubt(self, rows: Mask) -> None:
+        self.doubtful |= rows
+
+
+@stored
+class Serial:
+    """A new integer key."""
+
+    column: str
+    first: int
+
+    operands = ()
+
+    def describe(self) -> str:
+        return "key, numbered anew"
+
+    def produce(self, sheet: Sheet) -> pa.StringArray:
+        return pa.array(sheet.draw.rows + (self.first + sheet.first_key)).cast(pa.string())
+
+
+@stored
+class Constant:
+    column: str
+    value: str
+
+    operands = ()
+
+    def describe(self) -> str:
+        return "constant, from the config"
+
+    def produce(self, sheet: Sheet) -> pa.StringArray:
+        return pa.repeat(self.value, sheet.size)
+
+
+@stored
+class Kept:
+    """A column of a kept table. `reference` fills the cells that name synthetic rows."""
+
+    column: str
+    values: pa.StringArray
+    scrubbed: bool = False
+    reference: Reference | None = None
+
+    operands = ()
+
+    def describe(self) -> str:
+        if self.reference:
+            return "link to synthetic rows"
+        return "kept, with some cells invented" if self.scrubbed else "kept"
+
+    def produce(self, sheet: Sheet) -> pa.StringArray:
+        return self.values.take(sheet.draw.rows)
+
+
+@stored
+class Derived:
+    rule: Derivation
+
+    @property
+    def column(self) -> str:
+        return self.rule.column
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return self.rule.operands
+
+    def describe(self) -> str:
+        return "link" if isinstance(self.rule, Reference) else f"derived: {self.rule.name}"
+
+    def produce(self, sheet: Sheet) -> pa.StringArray:
+        return self.rule.derive(sheet)
+
+
+@stored
+class Numbered:
+    column: str
+    rule: LineNumber
+
+    operands = ()
+
+    def describe(self) -> str:
+        return "derived: the row's place in its family"
+
+    def produce(self, sheet: Sheet) -> pa.StringArray:
+        assert self.rule.own.axis
+        ticks = self.rule.first + sheet.positions * self.rule.step
+        return render(self.rule.own.axis, ticks, np.ones(sheet.size, bool))
+
+
+@stored
+class Offset:
+    """The column is learned as its distance above another, which it follows closely."""
+
+    ordering: Ordering
+    bins: Bins
+    exempt: Ints  # ticks that stand for something else, such as a date that means "never"
+
+    def base(self, cells: Cells) -> tuple[Ints, Mask]:
+        axis = self.ordering.high.axis
+        assert axis
+        floor, known = self.ordering.bound(cells, axis, floor=True)
+        return floor // axis.step * axis.step, known
+
+    def distances(self, cells: Cells) -> tuple[Ints, Mask]:
+        (ticks, valid), (base, known) = cells.ticks(self.ordering.high), self.base(cells)
+        return ticks - base, valid & known & ~np.isin(ticks, self.exempt)
+
+
+@stored
+class Modelled:
+    """Drawn by the generator as tokens, decoded, then corrected by the rules."""
+
+    column: str
+    codec: Codec
+    offset: Offset | None = None
+    presences: tuple[Presence, ...] = ()
+    adjustments: tuple[Adjustment, ...] = ()
+    bounds: Bounds | None = None
+
+    @property
+    def value_block(self) -> str:
+        return f"value of {self.column}"
+
+    @property
+    def offset_block(self) -> str:
+        return f"offset of {self.column}"
+
+    @property
+    def blocks(self) -> dict[str, tuple[Slot, ...]]:
+        offset = {self.offset_block: (self.offset.bins.slot,)} if self.offset else {}
+        return {self.value_block: self.codec.slots, **offset}
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        rules = [*self.presences, *self.adjustments, *filter(None, [self.bounds])]
+        return tuple(operand for rule in rules for operand in rule.operands)
+
+    def describe(self) -> str:
+        after = f", as an offset from {self.offset.ordering.low}" if self.offset else ""
+        return f"modelled: {self.codec.describe()}{after}"
+
+    def encode(self, cells: Cells) -> dict[str, Tokens]:
+        tokens = {self.value_block: self.codec.encode(cells.text(Operand((), self.column)))}
+        if self.offset:
+            tokens[self.offset_block] = self.offset.bins.encode(*self.offset.distances(cells))[:, None]
+        return tokens
+
+    def produce(self, sheet: Sheet) -> pa.StringArray:
+        tokens, ruled = sheet.tokens[self.value_block], sheet.draw.attempt < RULES_YIELD
+        for presence in self.presences if ruled else ():
+            wanted = presence.wanted(sheet)
+            tokens[wanted == 0] = 0
+            missing = np.flatnonzero((wanted == 1) & (tokens[:, 0] == 0))
+            for slot, shares in enumerate(sheet.shares[self.value_block] if len(missing) else ()):
+                tokens[missing, slot] = draw_shares(shares, len(missing), sheet.draw.rng, nothing=False)
+        values = self.codec.decode(tokens, sheet.draw)
+        if self.offset and ruled:
+            values = self._shift(values, tokens, sheet)
+        for adjustment in self.adjustments if ruled else ():
+            values = adjustment.adjust(values, sheet)
+        return self.bounds.adjust(values, sheet) if self.bounds else values
+
+    def _shift(self, values: pa.StringArray, tokens: Tokens, sheet: Sheet) -> pa.StringArray:
+        assert self.offset and self.bounds and self.bounds.own.axis
+        axis, highest = self.bounds.own.axis, self.bounds.usual[1]
+        distances = sheet.tokens[self.offset_block][:, 0]
+        base, known = self.offset.base(sheet)
+        shifted = known & (distances > 0) & (tokens[:, 0] >= self.codec.slots[0].labels)
+        ticks = base + self.offset.bins.decode(distances, sheet.draw.rng)
+        # A long offset from a late start would land past anything the source holds.
+        over = np.flatnonzero((ticks > highest) & (base + self.offset.bins.low < highest))
+        room = (highest - base[over] - self.offset.bins.low) // axis.step + 1
+        ticks[over] = base[over] + self.offset.bins.low + sheet.draw.rng.integers(room) * axis.step
+        text = axis.text(np.clip(ticks, *axis.bounds))
+        return text if shifted.all() else pc.if_else(shifted, text, values)
+
+
+@stored
+class Tallied:
+    """Computed from other rows once they exist. Until then its estimate tells the children what to be."""
+
+    rule: Tally
+    estimate: Modelled
+
+    @property
+    def column(self) -> str:
+        return self.estimate.column
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return self.estimate.operands
+
+    def describe(self) -> str:
+        return f"aggregate: {self.rule.name}"
+
+    def produce(self, sheet: Sheet) -> pa.StringArray:
+        return self.estimate.produce(sheet)
+
+
+Producer = Serial | Constant | Kept | Derived | Numbered | Modelled | Tallied
+
+
+def modelled(producer: Producer) -> Modelled | None:
+    """The part of a producer that the generator draws, if any."""
+    if isinstance(producer, Tallied):
+        return producer.estimate
+    return producer if isinstance(producer, Modelled) else None

@@ -1,0 +1,105 @@
+"""Puts the rows of each family in order, and finds the column that orders them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dbsynth.arrays import run_starts
+from dbsynth.codecs.bins import fit_bins
+from dbsynth.planning.draft import Draft
+from dbsynth.planning.producers import Numbered, Serial
+from dbsynth.planning.source_rows import SourceWorld
+from dbsynth.planning.table_plan import Series
+from dbsynth.rules.cells import Operand, next_sibling
+from dbsynth.rules.dependencies import Fixed
+from dbsynth.schema import Kind, Link
+from dbsynth.tokens import Ints
+
+# A series keeps a cadence when its three commonest gaps (months differ in length) cover this share.
+CADENCE = 0.85
+LEAST_GAPS = 30
+
+
+def natural_key(draft: Draft, owner: Link) -> tuple[str, ...] | None:
+    """The columns that tell siblings apart, if a unique key says."""
+    for unique in sorted(draft.table.uniques, key=lambda unique: not unique.primary):
+        rest = tuple(c for c in unique.columns if c not in owner.columns and c in draft.producers)
+        serial = any(isinstance(draft.producers[column], Serial) for column in rest)
+        if set(owner.columns) <= set(unique.columns) and rest and not serial and not unique.where:
+            return rest
+    return None
+
+
+def arrange(draft: Draft, world: SourceWorld, owner: Link, operands: dict[str, Operand]) -> Operand | None:
+    """Sort the source's siblings. Returns the column they are sorted by, if it is one number or time."""
+    rows, cells = world.tables[draft.table.name], world.cells(draft.table.name)
+    owners = rows.parents[owner.name][: rows.frame.training]
+    numbered = tuple(p.column for p in draft.producers.values() if isinstance(p, Numbered))
+    key = numbered[:1] or natural_key(draft, owner) or _clock(draft, world, owners, operands)
+    ranks = [
+        _ranks(draft, world, operands[c])[: len(owners)]
+        for c in key or draft.table.primary_key
+        if c in operands
+    ]
+    rows.order = np.lexsort([*reversed(ranks), owners])
+    rows.follows = ~run_starts(owners[rows.order]) & (owners[rows.order] >= 0)
+    rows.parents[next_sibling(draft.table.name)][rows.order[:-1][rows.follows[1:]]] = rows.order[rows.follows]
+    if len(key) != 1 or not rows.follows.any():
+        return None
+    operand, producer = operands[key[0]], draft.modelled(key[0])
+    usable = (
+        producer and operand.axis and getattr(producer.codec, "bins", None) and cells.ticks(operand)[1].all()
+    )
+    return operand if usable else None
+
+
+def _clock(draft: Draft, world: SourceWorld, owners: Ints, operands: dict[str, Operand]) -> Sequence[str]:
+    """The first time column that every row has and that differs between siblings."""
+    cells = world.cells(draft.table.name)
+    for name, operand in operands.items():
+        if operand.axis and operand.axis.moment and draft.modelled(name):
+            ticks, valid = (side[: len(owners)] for side in cells.ticks(operand))
+            some = np.zeros(owners.max(initial=0) + 2, np.int64)
+            some[owners] = ticks
+            if valid.all() and (ticks != some[owners]).mean() > 0.1 if len(owners) else False:
+                return (name,)
+    return ()
+
+
+def _ranks(draft: Draft, world: SourceWorld, operand: Operand) -> np.ndarray:
+    cells = world.cells(draft.table.name)
+    if operand.axis:
+        return cells.ticks(operand)[0]
+    values = cells.text(operand).fill_null("")
+    if draft.table.by_name[operand.column or ""].type.kind == Kind.INTEGER:
+        values = pc.utf8_lpad(values, 20, "0")
+    return pc.rank(values, tiebreaker="dense").to_numpy()
+
+
+def plan_series(draft: Draft, world: SourceWorld, owner: Link, own: Operand, k: int) -> Series | None:
+    """Lay the ordering column out first where a unique key, a cadence or a neighbour's rule needs that."""
+    name, producer = draft.table.name, draft.modelled(own.column)
+    if not producer or not own.axis:
+        return None
+    rows = world.tables[name]
+    gaps = np.diff(world.cells(name).ticks(own)[0][rows.order], prepend=0)
+    bins = fit_bins(gaps, rows.follows, rows.frame.subjects[rows.order], k, own.axis.step)
+    counts = np.sort(np.unique(gaps[rows.follows & (gaps > 0)], return_counts=True)[1])
+    cadence = counts[-3:].sum() >= max(CADENCE * rows.follows.sum(), LEAST_GAPS)
+    unique = natural_key(draft, owner) == (own.column,)
+    neighbours = any(o.path == (next_sibling(name),) for p in draft.producers.values() for o in p.operands)
+    if not (cadence or unique or neighbours):
+        return None
+    fixed = [
+        column
+        for column in draft.producers
+        if (follower := draft.modelled(column))
+        and {operand.key for operand in follower.operands} == {own.key}
+        and any(isinstance(rule, Fixed) for rule in follower.adjustments)
+    ]
+    spacing = max(bins.low, own.axis.step) if gaps[rows.follows].min() > 0 else 0
+    usual = producer.codec.bins  # type: ignore[attr-defined]
+    return Series(own, (usual.low, usual.high), spacing, bins if cadence else None, (producer.column, *fixed))

@@ -1,0 +1,126 @@
+"""A parent's COUNT or SUM of its children, and line numbers within a family."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dbsynth.arrays import run_places, run_starts
+from dbsynth.rules.cells import Operand, TableCells, render, rescale
+from dbsynth.rules.interface import SUPPORT, shuffled
+from dbsynth.schema import Link
+from dbsynth.stored import stored
+from dbsynth.tokens import Ints, Mask
+
+
+@stored
+class Aggregate:
+    own: Operand
+    link: str
+    child: str
+    factors: tuple[Operand, ...]  # the child's columns whose product is summed; with none, rows are counted
+    null_if_none: bool = False
+
+    @property
+    def column(self) -> str:
+        assert self.own.column is not None
+        return self.own.column
+
+    @property
+    def name(self) -> str:
+        what = f"sum of {' * '.join(map(str, self.factors))} over" if self.factors else "count of"
+        return f"{self.column} = {what} {self.link.partition(' -> ')[0]}"
+
+    def compute(self, cells: TableCells) -> tuple[Ints, Mask]:
+        assert self.own.axis
+        totals, scale, any_child = _totals(cells, self.link, self.child, self.factors)
+        return rescale(totals, scale, self.own.axis.scale), any_child | (not self.null_if_none)
+
+    def tally(self, cells: TableCells) -> pa.StringArray:
+        assert self.own.axis
+        return render(self.own.axis, *self.compute(cells))
+
+    def broken(self, cells: TableCells) -> int:
+        (want, known), (got, valid) = self.compute(cells), cells.ticks(self.own)
+        return int(((known != valid) | (want != got))[cells.whole(self.link)].sum())
+
+
+def _totals(cells: TableCells, link: str, child: str, factors: Sequence[Operand]) -> tuple[Ints, int, Mask]:
+    children = cells.view(child)
+    parents = children.parents(link)
+    amounts, counted = np.ones(children.size, np.int64), parents >= 0
+    for ticks, valid in map(children.ticks, factors):
+        amounts, counted = amounts * ticks, counted & valid
+    totals = np.zeros(cells.size, np.int64)
+    np.add.at(totals, parents[counted], amounts[counted])
+    scale = sum(factor.axis.scale for factor in factors if factor.axis)
+    return totals, scale, np.bincount(parents[counted], minlength=cells.size) > 0
+
+
+def find_aggregates(
+    cells: TableCells, own: Sequence[Operand], link: Link, numbers: Sequence[Operand]
+) -> Iterator[Aggregate]:
+    """Columns of `own` that count the rows of `link`'s child, or sum its `numbers`."""
+    whole = np.flatnonzero(cells.whole(link.name))
+    own = [o for o in own if o.axis and not o.axis.moment and _informative(cells.ticks(o)[0][whole])]
+    if not own:
+        return
+    # Price times quantity is worth trying where a child has few numbers to pair.
+    pairs = [(a, b) for i, a in enumerate(numbers) for b in numbers[:i]] if len(numbers) <= 6 else []
+    for factors in [(), *((number,) for number in numbers), *pairs]:
+        totals, scale, _ = _totals(cells, link.name, link.child, factors)
+        for operand in own:
+            assert operand.axis
+            ticks, valid = cells.ticks(operand)
+            if np.array_equal(ticks[whole], rescale(totals[whole], scale, operand.axis.scale)):
+                rule = Aggregate(operand, link.name, link.child, factors, not valid[whole].all())
+                if not rule.broken(cells):
+                    yield rule
+
+
+def _informative(ticks: Ints) -> bool:
+    # Matching a whole count or sum is stronger evidence than not breaking an inequality.
+    return bool((ticks != ticks[shuffled(len(ticks))]).sum() >= SUPPORT / 2)
+
+
+@stored
+class LineNumber:
+    """The rows of each family are numbered first, first + step, and so on."""
+
+    own: Operand
+    link: str
+    first: int
+    step: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.own} numbers the rows of each {Operand((self.link,))}"
+
+    def broken(self, cells: TableCells) -> int:
+        ticks, places = _numbered(cells, self.own, self.link)
+        return int((ticks != self.first + places * self.step).sum())
+
+
+def _numbered(cells: TableCells, operand: Operand, link: str) -> tuple[Ints, Ints]:
+    parents = cells.parents(link)
+    rows = np.flatnonzero(np.append(cells.view(cells.world.targets[link]).whole(link), False)[parents])
+    ticks = cells.ticks(operand)[0][rows]
+    order = np.lexsort((ticks, parents[rows]))
+    return ticks[order], run_places(run_starts(parents[rows][order]))[0]
+
+
+def find_line_numbers(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[LineNumber]:
+    families = len(np.unique(cells.parents(link)))
+    for operand in own:
+        ticks, valid = cells.ticks(operand)
+        if not operand.axis or operand.axis.moment or not valid.all() or not len(ticks):
+            continue
+        first = int(ticks.min())
+        # Every family holds the first number, which rules out most columns without a sort.
+        if first not in (0, 1, 10) or (ticks == first).sum() < families / 2:
+            continue
+        rule = LineNumber(operand, link, first, max(first, 1))
+        if (ticks > first).sum() >= SUPPORT / 2 and not rule.broken(cells):
+            yield rule

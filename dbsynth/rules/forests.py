@@ -1,0 +1,210 @@
+"""Columns that describe a row's place in its forest: depth, root, path and nested-set bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbsynth.arrays import hash_text, run_places, run_starts, take
+from dbsynth.rules.cells import Operand, TableCells, render
+from dbsynth.stored import stored
+from dbsynth.tokens import Ints, Mask
+
+# Any number of roots has depth 0, so the evidence for these rules is in the rows that have a parent.
+LEAST_CHILDREN = 3
+SEPARATORS = "/.,-:|>"
+
+
+@dataclass
+class Forest:
+    parents: Ints  # negative, or the row's own number, at a root
+
+    def __post_init__(self) -> None:
+        rows = np.arange(len(self.parents))
+        self.parents = np.where(self.parents == rows, -1, self.parents)
+        self.roots = np.where(self.parents < 0, rows, self.parents)
+        self.depths = (self.parents >= 0).astype(np.int64)
+        # Doubling the stride each round climbs any forest in a few dozen rounds, and ends on a loop too.
+        for _ in range(len(rows).bit_length()):
+            self.depths, self.roots = self.depths + self.depths[self.roots], self.roots[self.roots]
+
+    @property
+    def looped(self) -> bool:
+        return bool((self.parents[self.roots] >= 0).any())
+
+    @cached_property
+    def levels(self) -> list[Ints]:
+        order = np.argsort(self.depths, kind="stable")
+        return np.split(order, np.flatnonzero(run_starts(self.depths[order]))[1:])
+
+    @cached_property
+    def sizes(self) -> Ints:
+        sizes = np.ones(len(self.parents), np.int64)
+        for level in reversed(self.levels[1:]):
+            np.add.at(sizes, self.parents[level], sizes[level])
+        return sizes
+
+    def lefts(self, per_tree: bool) -> Ints:
+        """Each row's left bound, counted from 1, with siblings in row order."""
+        lefts = np.zeros(len(self.parents) + 1, np.int64)
+        for level in self.levels:
+            level = level[np.argsort(self.parents[level], kind="stable")]
+            parents = self.parents[level]
+            before = np.cumsum(self.sizes[level]) - self.sizes[level]
+            before -= before[np.arange(len(level)) - run_places(run_starts(parents))[0]]
+            lefts[level] = lefts[parents] + 1 + 2 * before * ((parents >= 0) | (not per_tree))
+        return lefts[:-1]
+
+
+@stored
+class Place:
+    own: Operand
+    link: str
+    measure: str  # depth, tree, left or right
+    first: int = 0
+    per_tree: bool = False
+
+    # A unique key that the source's values met, these meet too.
+    distinct = True
+
+    @property
+    def column(self) -> str:
+        assert self.own.column is not None
+        return self.own.column
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} is the row's {self.measure} under {Operand((self.link,))}"
+
+    def tally(self, cells: TableCells) -> pa.StringArray:
+        assert self.own.axis
+        forest = Forest(cells.parents(self.link))
+        if self.measure == "depth":
+            ticks = forest.depths
+        elif self.measure == "tree":
+            ticks = np.unique(forest.roots, return_inverse=True)[1]
+        else:
+            ticks = forest.lefts(self.per_tree) - 1 + (self.measure == "right") * (2 * forest.sizes - 1)
+        return render(self.own.axis, ticks + self.first, np.ones(cells.size, bool))
+
+    def broken(self, cells: TableCells) -> int:
+        return int(self.misfits(Forest(cells.parents(self.link)), cells.ticks(self.own)[0]).sum())
+
+    def misfits(self, forest: Forest, ticks: Ints) -> Mask:
+        """Siblings may stand in any order, so all but the depth are judged by what they must satisfy."""
+        if self.measure == "depth":
+            return ticks != forest.depths + self.first
+        if self.measure == "tree":
+            return ticks != ticks[forest.roots]
+        inward = (ticks - ticks[forest.parents]) * (1 if self.measure == "left" else -1)
+        return (forest.parents >= 0) & (inward <= 0)
+
+
+@stored
+class Trail:
+    """The labels of a row's ancestors, from its root down."""
+
+    column: str
+    link: str
+    label: str
+    separator: str
+    prefix: str
+    suffix: str
+
+    distinct = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} is the path of {self.label} under {Operand((self.link,))}"
+
+    def tally(self, cells: TableCells) -> pa.StringArray:
+        forest, labels = Forest(cells.parents(self.link)), cells.text(Operand((), self.label)).fill_null("")
+        trails, above = labels, forest.parents
+        while (above >= 0).any():
+            trails = pc.coalesce(
+                pc.binary_join_element_wise(take(labels, above), trails, self.separator), trails
+            )
+            above = np.where(above < 0, -1, forest.parents[above])
+        return pc.binary_join_element_wise(self.prefix, trails, self.suffix, "")
+
+    def broken(self, cells: TableCells) -> int:
+        return int((hash_text(self.tally(cells)) != cells.hashes(Operand((), self.column))).sum())
+
+
+@stored
+class RootLink:
+    """A second self reference names the root of the row's tree."""
+
+    link: str
+    tree: str
+    of_root: bool  # a root names itself, and not nothing
+
+    @property
+    def name(self) -> str:
+        return f"{Operand((self.link,))} is the root under {Operand((self.tree,))}"
+
+    def parents(self, cells: TableCells) -> Ints:
+        forest = Forest(cells.parents(self.tree))
+        return np.where((forest.depths > 0) | self.of_root, forest.roots, -1)
+
+    def broken(self, cells: TableCells) -> int:
+        return int((self.parents(cells) != cells.parents(self.link)).sum())
+
+
+def find_root_link(cells: TableCells, link: str, tree: str) -> RootLink | None:
+    if (Forest(cells.parents(tree)).depths > 0).sum() < LEAST_CHILDREN:
+        return None
+    return next(
+        (r for r in (RootLink(link, tree, True), RootLink(link, tree, False)) if not r.broken(cells)), None
+    )
+
+
+def find_places(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[Place]:
+    forest = Forest(cells.parents(link))
+    whole = [(o, *cells.ticks(o)) for o in own if o.axis and not o.axis.moment and not o.axis.scale]
+    numbers = [(operand, ticks) for operand, ticks, valid in whole if valid.all()]
+    # A flat list still has bounds 1 and 2, which the application needs as much.
+    nested = [
+        (left, right, lefts)
+        for left, lefts in numbers
+        for right, rights in numbers
+        if cells.size >= LEAST_CHILDREN
+        and lefts.min() in (0, 1)
+        and (rights - lefts == 2 * forest.sizes - 1).all()
+    ]
+    per_tree = False
+    for left, right, lefts in nested[:1]:
+        per_tree = bool((lefts[forest.roots] == lefts.min()).all())
+        yield Place(left, link, "left", int(lefts.min()), per_tree)
+        yield Place(right, link, "right", int(lefts.min()), per_tree)
+    for operand, ticks in numbers if nested or (forest.depths > 0).sum() >= LEAST_CHILDREN else ():
+        depth, tree = Place(operand, link, "depth", int(ticks.min())), Place(operand, link, "tree", 1)
+        if depth.first in (0, 1) and not depth.misfits(forest, ticks).any():
+            yield depth
+        elif per_tree and len(set(ticks)) == len(set(forest.roots)) and not tree.misfits(forest, ticks).any():
+            yield tree
+
+
+def find_trails(
+    cells: TableCells, columns: Sequence[str], labels: Sequence[str], link: str
+) -> Iterator[Trail]:
+    forest = Forest(cells.parents(link))
+    if (forest.depths > 0).sum() < LEAST_CHILDREN:
+        return
+    row = np.flatnonzero(forest.depths == 1)[:1]
+    pair = np.concatenate([forest.parents[row], row])
+    seen = {c: cells.world.text(cells.table, pair, Operand((), c)).to_pylist() for c in {*columns, *labels}}
+    for column in columns:
+        trail = seen[column][1] or ""
+        prefix, suffix = (end if end in SEPARATORS else "" for end in (trail[:1], trail[-1:]))
+        for label in labels:
+            for separator in (*SEPARATORS, *(f" {s} " for s in SEPARATORS)):
+                if all(seen[label]) and trail == prefix + separator.join(seen[label]) + suffix:
+                    rule = Trail(column, link, label, separator, prefix, suffix)
+                    if not rule.broken(cells):
+                        yield rule

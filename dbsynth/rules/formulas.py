@@ -1,0 +1,190 @@
+"""Sums and products within a row, and the parts of a date."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+
+from dbsynth.rules.cells import Cells, Operand, TableCells, render, rescale
+from dbsynth.rules.interface import SUPPORT, probes, shuffled
+from dbsynth.rules.orderings import DAY
+from dbsynth.stored import stored
+from dbsynth.tokens import Ints, Mask
+
+# The search tries every choice of two or three operands for each column, so it is limited to these many.
+MOST_FOR_PAIRS, MOST_FOR_TRIPLES = 60, 20
+# Each shape is a sum of signed products of its operands, by position.
+Shape = tuple[tuple[int, tuple[int, ...]], ...]
+PAIRS: tuple[Shape, ...] = (
+    ((1, (0, 1)),),
+    ((1, (0,)), (1, (1,))),
+    ((1, (0,)), (-1, (1,))),
+    ((1, (1,)), (-1, (0,))),
+)
+_ROTATIONS = ((0, 1, 2), (0, 2, 1), (1, 2, 0))
+TRIPLES: tuple[Shape, ...] = (
+    ((1, (0,)), (1, (1,)), (1, (2,))),
+    ((1, (0, 1, 2)),),
+    *(((1, (a,)), (1, (b,)), (-1, (c,))) for a, b, c in _ROTATIONS),
+    *(((1, (a, b)), (sign, (c,))) for a, b, c in _ROTATIONS for sign in (1, -1)),
+    *(((1, (a, b)), (sign, (a, b, c))) for a, b, c in _ROTATIONS for sign in (1, -1)),
+)
+
+
+class _Computed:
+    """What a formula and a date part share: exact ticks, rendered or compared."""
+
+    own: Operand
+
+    @property
+    def column(self) -> str:
+        assert self.own.column is not None
+        return self.own.column
+
+    def compute(self, cells: Cells) -> tuple[Ints, Mask]:
+        raise NotImplementedError
+
+    def derive(self, cells: Cells) -> pa.StringArray:
+        assert self.own.axis
+        ticks, valid = self.compute(cells)
+        low, high = self.own.axis.bounds
+        cells.doubt(valid & ((ticks < low) | (ticks > high)))
+        return render(self.own.axis, ticks, valid)
+
+    def broken(self, cells: TableCells) -> int:
+        (want, known), (got, valid) = self.compute(cells), cells.ticks(self.own)
+        return int(((known != valid) | (known & (want != got))).sum())
+
+
+@stored
+class Formula(_Computed):
+    own: Operand
+    operands: tuple[Operand, ...]
+    shape: Shape
+
+    @property
+    def name(self) -> str:
+        terms = (
+            f"{'-+'[sign > 0]} {' * '.join(str(self.operands[i]) for i in at)}" for sign, at in self.shape
+        )
+        return f"{self.column} = {' '.join(terms).removeprefix('+ ')}"
+
+    def compute(self, cells: Cells) -> tuple[Ints, Mask]:
+        assert self.own.axis
+        ticks, valid = zip(*map(cells.ticks, self.operands), strict=True)
+        scales = [operand.axis.scale for operand in self.operands if operand.axis]
+        finest = max(sum(scales[i] for i in at) for _, at in self.shape)
+        total = sum(
+            sign * rescale(np.prod([ticks[i] for i in at], axis=0), sum(scales[i] for i in at), finest)
+            for sign, at in self.shape
+        )
+        return rescale(np.asarray(total), finest, self.own.axis.scale), np.all(valid, axis=0)
+
+
+DATE_PARTS = (
+    "year",
+    "month",
+    "day",
+    "weekday",
+    "weekday from 1",
+    "weekday from Sunday",
+    "weekday from Sunday, 1",
+)
+
+
+@stored
+class DatePart(_Computed):
+    own: Operand
+    date: Operand
+    part: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} = {self.part.partition(' ')[0]} of {self.date}"
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return (self.date,)
+
+    def compute(self, cells: Cells) -> tuple[Ints, Mask]:
+        ticks, valid = cells.ticks(self.date)
+        return _date_part(ticks, self.part), valid
+
+
+def _date_part(ticks: Ints, part: str) -> Ints:
+    days = ticks // DAY
+    if part.startswith("weekday"):
+        # Day 0 was a Thursday.
+        return (days + 3 + ("Sunday" in part)) % 7 + part.endswith("1")
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    if part == "day":
+        return days - months.astype("datetime64[D]").astype(np.int64) + 1
+    return months.astype(np.int64) // 12 + 1970 if part == "year" else months.astype(np.int64) % 12 + 1
+
+
+def find_formulas(
+    cells: TableCells, own: Sequence[Operand], others: Sequence[Operand]
+) -> Iterator[Formula | DatePart]:
+    """Candidates that hold in every row, the simplest first. One relation may come in several forms."""
+    numbers = [o for o in own if o.axis and not o.axis.moment and _varies(cells, o)]
+    if not numbers:
+        return
+    dates = [o for o in own if o.axis and o.axis.moment]
+    inherited = [o for o in others if o.axis and not o.axis.moment and _varies(cells, o)]
+    candidates: list[Iterator[Formula | DatePart]] = [
+        _date_parts(cells, numbers, dates),
+        _formulas(cells, len(numbers), (numbers + inherited)[:MOST_FOR_PAIRS], PAIRS, 2),
+        _formulas(cells, len(numbers), numbers[:MOST_FOR_TRIPLES], TRIPLES, 3),
+    ]
+    for rules in candidates:
+        for rule in rules:
+            ticks, valid = cells.ticks(rule.own)
+            if (
+                not rule.broken(cells)
+                and (ticks[valid] != ticks[valid][shuffled(valid.sum())]).sum() >= SUPPORT
+            ):
+                yield rule
+
+
+def _varies(cells: TableCells, operand: Operand) -> bool:
+    ticks, valid = cells.ticks(operand)
+    return bool(valid.sum() >= SUPPORT and np.ptp(ticks[valid]) > 0)
+
+
+def _date_parts(cells: TableCells, numbers: list[Operand], dates: list[Operand]) -> Iterator[DatePart]:
+    few = probes(cells.size, 16)
+    values = np.stack([cells.ticks(number)[0][few] for number in numbers])
+    for date in dates:
+        ticks, valid = (side[few] for side in cells.ticks(date))
+        for part in DATE_PARTS if valid.any() else ():
+            for at in np.flatnonzero((values == _date_part(ticks, part))[:, valid].all(axis=1)):
+                yield DatePart(numbers[at], date, part)
+
+
+def _formulas(
+    cells: TableCells, own: int, operands: list[Operand], shapes: tuple[Shape, ...], arity: int
+) -> Iterator[Formula]:
+    if len(operands) <= arity:
+        return
+    few = probes(cells.size, 48)
+    units = np.array([10.0**-o.axis.scale for o in operands if o.axis])
+    values = (
+        np.stack([np.where(v[few], t[few], np.nan) for t, v in map(cells.ticks, operands)]) * units[:, None]
+    )
+    choices = np.array(list(combinations(range(len(operands)), arity)))
+    for shape in shapes:
+        results = sum(sign * values[choices[:, at]].prod(axis=1) for sign, at in shape)
+        # Later columns tend to be the results, so they get the first claim.
+        for target in reversed(range(min(own, len(operands)))):
+            known = np.flatnonzero(~np.isnan(values[target]))
+            # Zeros satisfy too many formulas, so the largest values screen first.
+            known = known[np.argsort(-np.abs(values[target, known]))]
+            fits = np.flatnonzero((choices != target).all(axis=1)) if len(known) else known
+            for rows in (known[:1], known):
+                errors = np.abs(np.asarray(results)[np.ix_(fits, rows)] - values[target, rows])
+                fits = fits[(errors <= units[target] * 0.51).all(axis=1)]
+            for choice in choices[fits[:3]]:
+                yield Formula(operands[target], tuple(operands[i] for i in choice), shape)

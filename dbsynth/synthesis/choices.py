@@ -1,0 +1,94 @@
+"""Learns how rows choose the parents that do not own them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dbsynth.arrays import follow, take
+from dbsynth.planning.link_plan import filling_order
+from dbsynth.planning.source_rows import SourceRows
+from dbsynth.planning.table_plan import TablePlan
+from dbsynth.privacy.release import released
+from dbsynth.rules.forests import Forest
+from dbsynth.schema import Link, Table, Use
+from dbsynth.synthesis.association import GROUPS, coarsen, strongest_ties
+from dbsynth.synthesis.model import Choice, Clusters
+from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
+
+DEEPEST = 255  # a deeper forest is cut there, since its levels are drawn one after another
+CLUSTER_SLOTS, LEAST_TIE = 3, 6.0
+# With no source to learn from: the shares of no parent and of one, and of a forest's levels.
+GUESSED_PRESENCE, GUESSED_DEPTHS = (0.2, 0.8), (0, 0.25, 0.4, 0.25, 0.1)
+
+
+def may_lack_parent(table: Table, link: Link) -> bool:
+    return link.none is not None or any(table.by_name[column].nullable for column in link.columns)
+
+
+def list_choices(plan: TablePlan) -> list[Choice]:
+    """One choice for each link or polymorphic key, in the order they are made. Depth comes first."""
+    groups: dict[object, list[Link]] = {}
+    for link in sorted(filling_order(plan.structure), key=lambda link: link.use != Use.TREE):
+        if link.use != Use.OWNER:
+            groups.setdefault((link.when[0], link.columns) if link.when else link.name, []).append(link)
+    return [Choice(tuple(links), may_lack_parent(plan.table, links[0])) for links in groups.values()]
+
+
+def encode_choice(choice: Choice, rows: SourceRows, k: int) -> tuple[Choice, Slot, Tokens]:
+    """The choice as the source's rows made it. A cluster is added later, once the parents have tokens."""
+    link, parents = choice.links[0], rows.parents[choice.links[0].name]
+    if link.when:
+        arms = np.select(
+            [rows.parents[arm.name] >= 0 for arm in choice.links], range(1, len(choice.links) + 1), 0
+        )
+        return choice, Slot(len(choice.links) + 1, len(choice.links) + 1), arms.astype(np.int16)
+    if link.use == Use.TREE:
+        tokens = np.minimum(Forest(parents).depths, DEEPEST) + 1
+        return (
+            choice,
+            Slot(int(tokens.max()) + 1 if len(tokens) else len(GUESSED_DEPTHS), 1),
+            tokens.astype(np.int16),
+        )
+    if link.use == Use.KEPT:
+        named = take(pa.array(np.arange(parents.max(initial=0) + 1)).cast(pa.string()), parents)
+        shared = released(named, rows.frame.subjects, k)[: MAX_TOKENS - 2]
+        choice = Choice(choice.links, choice.nullable, favourites=np.sort(shared.cast(pa.int64()).to_numpy()))
+        assert choice.favourites is not None
+        size = len(choice.favourites) + 2
+        return choice, Slot(size, size), favourite_tokens(choice.favourites, parents)
+    loops = link.parent == link.child and Forest(parents).looped
+    return Choice(choice.links, choice.nullable, loops=loops), Slot(2, 2), (parents >= 0).astype(np.int16)
+
+
+def favourite_tokens(favourites: Ints, parents: Ints) -> Tokens:
+    tokens = np.ones(max(parents.max(initial=0), favourites.max(initial=0)) + 1, np.int64)
+    tokens[favourites[favourites >= 0]] = np.flatnonzero(favourites >= 0) + 2
+    return follow(tokens, parents).clip(0).astype(np.int16)
+
+
+def guessed_shares(choice: Choice, slot: Slot) -> np.ndarray:
+    if choice.links[0].use == Use.TREE and not choice.links[0].when:
+        return np.array(GUESSED_DEPTHS)
+    none, some = GUESSED_PRESENCE
+    return np.array([none, *[some / (slot.size - 1)] * (slot.size - 1)])
+
+
+def find_clusters(
+    parents: Tokens, parent_slots: Sequence[Slot], context: Tokens, context_slots: Sequence[Slot]
+) -> Clusters | None:
+    """Cluster the parents by what about them goes with the context of the rows that chose them."""
+    ties = strongest_ties(parents, parent_slots, context, context_slots)
+    slots = np.array(
+        [at for at in np.argsort(-ties, kind="stable")[:CLUSTER_SLOTS] if ties[at] >= LEAST_TIE], np.int64
+    )
+    if not len(slots):
+        return None
+    # The strongest tie is the leading digit, so that a neighbouring cluster is a like one.
+    parts = [
+        coarsen(parents[:, at], parent_slots[at]) * GROUPS ** (len(slots) - 1 - i)
+        for i, at in enumerate(slots)
+    ]
+    return Clusters(slots, tuple(parts), GROUPS ** len(slots))

@@ -1,0 +1,131 @@
+"""Turns each table's source rows into a token matrix, with hidden columns for its children."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dbsynth.arrays import stream
+from dbsynth.codecs.bins import fit_bins
+from dbsynth.config import Config
+from dbsynth.generators import train
+from dbsynth.generators.interface import Examples
+from dbsynth.planning.producers import modelled
+from dbsynth.planning.source_rows import SourceWorld
+from dbsynth.planning.table_plan import TablePlan
+from dbsynth.schema import Link, Role, Use
+from dbsynth.synthesis.choices import encode_choice, guessed_shares, list_choices
+from dbsynth.synthesis.model import GAP_BLOCK, Choice, Layout, count_block
+from dbsynth.synthesis.summaries import summarise
+from dbsynth.tokens import Slot, Tokens
+
+
+@dataclass
+class Encoded:
+    """A table's matrix as it grows, block by block."""
+
+    size: int
+    choices: list[Choice] = field(default_factory=list)
+    blocks: dict[str, tuple[Slot, ...]] = field(default_factory=dict)
+    tokens: dict[str, Tokens] = field(default_factory=dict)
+    series_end: int = 0
+
+    def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens) -> None:
+        self.blocks[name], self.tokens[name] = slots, tokens.reshape(self.size, len(slots))
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return tuple(slot for slots in self.blocks.values() for slot in slots)
+
+    def matrix(self) -> Tokens:
+        return np.concatenate([np.zeros((self.size, 0), np.int16), *self.tokens.values()], axis=1)
+
+    def layout(self, training: int) -> Layout:
+        shares = {
+            name: tuple(
+                (
+                    np.bincount(self.tokens[name][:training, at], minlength=slot.size) / max(training, 1)
+                ).astype(np.float32)
+                for at, slot in enumerate(slots)
+            )
+            for name, slots in self.blocks.items()
+        }
+        for choice in self.choices:
+            known = shares[choice.block][0]
+            if not (known if choice.nullable else known[1:]).any():
+                shares[choice.block] = (guessed_shares(choice, self.blocks[choice.block][0]),)
+        return Layout(dict(self.blocks), shares, self.series_end)
+
+
+def encode_tables(world: SourceWorld, plans: Mapping[str, TablePlan], config: Config) -> dict[str, Encoded]:
+    encoded = {name: _encode_own(world, plan, config.k) for name, plan in plans.items()}
+    # Children first, so that a summary can be of the children's own counts and summaries.
+    for name, plan in reversed(list(plans.items())):
+        if plan.structure.role == Role.SYNTHESISE and world.tables[name].learnable >= config.k:
+            links = [link for link in world.structure.incoming(name) if plans[link.child].rows]
+            for link in links:
+                _add_count(world, encoded[name], link, config.k)
+            # A summary is drawn under the parent's context, so it would hand down one generation more.
+            if config.ancestors > (plan.structure.link_for(Use.OWNER) is not None):
+                for link in (link for link in links if link.use == Use.OWNER):
+                    _add_summaries(world, encoded[name], encoded[link.child], link, config)
+        world.tables[name].matrix = encoded[name].matrix()
+    return encoded
+
+
+def _encode_own(world: SourceWorld, plan: TablePlan, k: int) -> Encoded:
+    rows, cells = world.tables[plan.name], world.cells(plan.name)
+    encoded = Encoded(rows.size)
+    if plan.structure.role != Role.SYNTHESISE:
+        return encoded
+    for listed in list_choices(plan):
+        choice, slot, tokens = encode_choice(listed, rows, k)
+        encoded.choices.append(choice)
+        encoded.add(choice.block, (slot,), tokens)
+    drawn = list(filter(None, map(modelled, plan.producers)))
+    early = plan.series.columns if plan.series else ()
+    if plan.series and plan.series.gaps:
+        gaps = np.zeros(rows.size, np.int16)
+        ticks = cells.ticks(plan.series.own)[0][rows.order]
+        gaps[rows.order] = plan.series.gaps.encode(np.diff(ticks, prepend=0), rows.follows)
+        encoded.add(GAP_BLOCK, (plan.series.gaps.slot,), gaps)
+    for stage in (True, False):
+        encoded.series_end = len(encoded.slots)
+        for producer in (producer for producer in drawn if (producer.column in early) == stage):
+            for name, tokens in producer.encode(cells).items():
+                encoded.add(name, producer.blocks[name], tokens)
+    return encoded
+
+
+def _add_count(world: SourceWorld, encoded: Encoded, link: Link, k: int) -> None:
+    frame = world.tables[link.parent].frame
+    counts, every = world.children(link), np.ones(encoded.size, bool)
+    if counts.min() < counts.max():
+        bins = fit_bins(
+            counts[: frame.training], every[: frame.training], frame.subjects[: frame.training], k
+        )
+        encoded.add(count_block(link.name), (bins.slot,), bins.encode(counts, every))
+
+
+def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Link, config: Config) -> None:
+    rows, children = world.tables[link.parent], world.tables[link.child]
+    training, whole = children.frame.training, rows.whole(link.name)
+    owners = children.parents[link.name][:training]
+    owners = np.where(np.append(whole, False)[owners], owners, -1)
+    found = list(summarise(owners, rows.size, children.matrix[:training], child.slots, config.k))
+    if not found:
+        return
+    slots, tokens = tuple(slot for _, slot, _ in found), np.stack([tokens for *_, tokens in found], axis=1)
+    if not whole.all():
+        # Families that were not read get summaries like those of the parents they resemble.
+        matrix, subjects, alone = parent.matrix(), rows.frame.subjects, np.zeros(rows.size, bool)
+        if len(np.unique(subjects[whole])) < config.k:
+            return
+        known = Examples(
+            matrix[whole], parent.slots, tokens[whole], slots, alone[whole], subjects[whole], config.k, 0
+        )
+        rng = stream(config.seed or 0, link.name, "summaries")
+        tokens[~whole] = train("tree", known).sample(matrix[~whole], alone[~whole], rng)
+    parent.add(f"summaries of {link.name}", slots, tokens)

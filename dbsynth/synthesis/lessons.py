@@ -1,0 +1,179 @@
+"""Sets out what each of a table's generators learns: its context, and the tokens to draw."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dbsynth.arrays import run_starts, stream
+from dbsynth.config import Config
+from dbsynth.generators.interface import Examples
+from dbsynth.planning.link_plan import filling_order
+from dbsynth.planning.source_rows import SourceWorld
+from dbsynth.planning.table_plan import TablePlan
+from dbsynth.rules.cells import Path
+from dbsynth.schema import Role, Use
+from dbsynth.synthesis.association import strongest_ties
+from dbsynth.synthesis.choices import find_clusters
+from dbsynth.synthesis.context import PLACE_SLOTS, Families, gather
+from dbsynth.synthesis.counts import Counts
+from dbsynth.synthesis.encoding import Encoded
+from dbsynth.synthesis.model import Feature, TableModel
+from dbsynth.tokens import Ints, Mask, Slot, Tokens
+
+# A densely linked table has hundreds of ancestor columns. Past this many, the most telling are kept.
+MOST_FEATURES = 96
+MOST_ANCESTORS = 40
+
+
+@dataclass(frozen=True)
+class Lesson:
+    table: str
+    part: str  # a choice's block, "series" or "rows"
+    kind: str
+    examples: Examples
+
+
+@dataclass
+class Teacher:
+    """Takes tables parents first, since a choice's cluster becomes one of the tokens that children see."""
+
+    world: SourceWorld
+    encoded: Mapping[str, Encoded]
+    config: Config
+    tables: dict[str, TableModel] = field(default_factory=dict)
+
+    def lessons(self, plan: TablePlan) -> Iterator[Lesson]:
+        name, rows, encoded = plan.name, self.world.tables[plan.name], self.encoded[plan.name]
+        counted = [link for link in plan.structure.links if link.use != Use.KEPT]
+        counts = {
+            k.name: Counts.of(self.world.children(k)[: self._training(k.parent)], self.config.k)
+            for k in counted
+        }
+        learnable = plan.structure.role == Role.SYNTHESISE and rows.learnable >= self.config.k
+        features = self._features(plan) if learnable else ()
+        if learnable:
+            yield from self._choice_lessons(plan, features)
+            yield from self._row_lessons(plan, features)
+        owner, ownerless = plan.structure.link_for(Use.OWNER), 0.0
+        if owner and owner.optional and rows.size:
+            absent = int((rows.parents[owner.name] < 0).sum()) - rows.frame.orphans.get(owner.name, 0)
+            ownerless = max(absent, 0) / rows.size
+        layout = encoded.layout(rows.frame.training)
+        self.tables[name] = TableModel(plan, layout, features, tuple(encoded.choices), counts, ownerless)
+
+    def _training(self, table: str) -> int:
+        return self.world.tables[table].frame.training
+
+    def _features(self, plan: TablePlan) -> tuple[Feature, ...]:
+        rows, order = self.world.tables[plan.name], self.world.tables[plan.name].order
+        found: list[tuple[Path, str, Ints, Ints]] = []
+        for link in filling_order(plan.structure) if self.config.ancestors else ():
+            paths: list[Path] = [(link.name,)] if link.use in (Use.OWNER, Use.OTHER, Use.TREE) else []
+            for path in paths:
+                table, reached = self.world.reach(plan.name, order, path)
+                if not (reached >= 0).any() or any(
+                    t == table and (r == reached).all() for _, t, r, _ in found
+                ):
+                    continue
+                tokens = self.world.tables[table].tokens(reached[:: len(order) // 5000 + 1])
+                found.append((path, table, reached, np.flatnonzero(np.ptp(tokens, axis=0))))
+                if len(path) < self.config.ancestors and link.use != Use.TREE and len(found) < MOST_ANCESTORS:
+                    above = self.world.structure.tables[table].links
+                    paths += [(*path, up.name) for up in above if up.use in (Use.OWNER, Use.OTHER)]
+        features = [Feature(path, slots) for path, _, _, slots in found if len(slots)]
+        if sum(len(feature.slots) for feature in features) <= MOST_FEATURES:
+            return tuple(features)
+        context, slots = self._context(plan.name, order, rows.follows, features)
+        ties = strongest_ties(context, slots, rows.matrix[order], self.encoded[plan.name].slots)[
+            len(PLACE_SLOTS) :
+        ]
+        chosen = np.argsort(np.argsort(-ties, kind="stable")) < MOST_FEATURES
+        parts = np.split(chosen, np.cumsum([len(feature.slots) for feature in features])[:-1])
+        return tuple(
+            Feature(f.path, f.slots[part]) for f, part in zip(features, parts, strict=True) if part.any()
+        )
+
+    def _context(
+        self,
+        table: str,
+        order: Ints,
+        follows: Mask,
+        features: list[Feature] | tuple[Feature, ...],
+        own: int = 0,
+    ) -> tuple[Tokens, tuple[Slot, ...]]:
+        """The context of the training rows, ending in the first `own` of their own tokens."""
+        slots = list(PLACE_SLOTS)
+        for feature in features:
+            theirs = self.encoded[self.world.targets[feature.path[-1]]].slots
+            slots += [theirs[at] for at in feature.slots]
+        context = gather(self.world, table, order, Families.of(follows), features)
+        tokens = np.concatenate([context, self.world.tables[table].matrix[order, :own]], axis=1)
+        return tokens, (*slots, *self.encoded[table].slots[:own])
+
+    def _lesson(
+        self, table: str, part: str, order: Ints, follows: Mask, features: tuple[Feature, ...], span: slice
+    ) -> Lesson:
+        rows, config = self.world.tables[table], self.config
+        kind = config.generator if part == "rows" else "tree"
+        settings = config.rctgan.model_dump(exclude_unset=True) | config.table(table).rctgan.model_dump(
+            exclude_unset=True
+        )
+        examples = Examples(
+            *self._context(table, order, follows, features, span.start),
+            rows.matrix[order, span],
+            self.encoded[table].slots[span],
+            follows,
+            rows.frame.subjects[order],
+            config.k,
+            int(stream(config.seed or 0, table, part).integers(2**31)),
+            config.device,
+            settings if kind == "rctgan" else {},
+        )
+        return Lesson(table, part, kind, examples)
+
+    def _choice_lessons(self, plan: TablePlan, features: tuple[Feature, ...]) -> Iterator[Lesson]:
+        rows, encoded, owner = (
+            self.world.tables[plan.name],
+            self.encoded[plan.name],
+            plan.structure.link_for(Use.OWNER),
+        )
+        known = {owner.name} if owner else set()
+        for at, choice in enumerate(encoded.choices):
+            link, order, follows = choice.links[0], rows.order, rows.follows
+            seen = features[
+                : next((i for i, f in enumerate(features) if f.path[0] not in known), len(features))
+            ]
+            choice = replace(choice, features=len(seen))
+            if link.use == Use.TREE and owner:
+                owners = rows.parents[owner.name][order]
+                order = order[np.lexsort((rows.matrix[order, at], owners))]
+                follows = ~run_starts(np.sort(owners)) & (np.sort(owners) >= 0)
+            elif link.use == Use.OTHER and not link.when and self.config.ancestors:
+                parents, linked = self.world.tables[link.parent], rows.parents[link.name][order] >= 0
+                context, slots = self._context(plan.name, order, follows, seen, at)
+                theirs = parents.tokens(rows.parents[link.name][order[linked]])
+                if clusters := find_clusters(theirs, self.encoded[link.parent].slots, context[linked], slots):
+                    choice = replace(choice, clusters=clusters)
+                    rows.matrix[:, at] *= (clusters.of(parents.tokens(rows.parents[link.name])) + 1).astype(
+                        np.int16
+                    )
+                    encoded.add(
+                        choice.block, (Slot(clusters.size + 1, clusters.size + 1),), rows.matrix[:, at]
+                    )
+            encoded.choices[at] = choice
+            known |= {arm.name for arm in choice.links if arm.use != Use.TREE}
+            if np.ptp(rows.matrix[order, at]):
+                yield self._lesson(plan.name, choice.block, order, follows, seen, slice(at, at + 1))
+
+    def _row_lessons(self, plan: TablePlan, features: tuple[Feature, ...]) -> Iterator[Lesson]:
+        rows, encoded = self.world.tables[plan.name], self.encoded[plan.name]
+        spans = {
+            "series": (len(encoded.choices), encoded.series_end),
+            "rows": (encoded.series_end, len(encoded.slots)),
+        }
+        for part, (start, stop) in spans.items():
+            if stop > start:
+                yield self._lesson(plan.name, part, rows.order, rows.follows, features, slice(start, stop))

@@ -1,0 +1,74 @@
+"""Matches children to parents by sorting both sides. No parents-by-children matrix is ever built."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dbsynth.arrays import Hashes, run_starts
+from dbsynth.tokens import Ints
+
+
+class Pool:
+    """The parents that a link may name, lined up by group and cluster, each as wide as its weight.
+
+    A child may only take a parent of its own group. A group whose parents all weigh nothing is shared evenly.
+    """
+
+    def __init__(
+        self, rows: Ints, groups: Hashes, clusters: Ints, weights: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        order = rng.permutation(len(rows))
+        if np.ptp(groups) or np.ptp(clusters) if len(rows) else False:
+            order = order[np.lexsort((clusters[order], groups[order]))]
+        starts = np.flatnonzero(run_starts(groups[order]))
+        self._rows, self._groups = rows[order], groups[order][starts]
+        self._bounds = np.append(starts, len(rows))
+        widths = weights[order].astype(float)
+        if len(rows):
+            widths += np.repeat(np.add.reduceat(widths, starts) == 0, np.diff(self._bounds))
+        self._edges = np.append(0, np.cumsum(widths))
+
+    def _find(self, groups: Hashes) -> Ints:
+        """Each child's group in this pool, or -1."""
+        if len(self._groups) <= 1:
+            return np.isin(groups, self._groups).astype(np.int64) - 1
+        at = np.searchsorted(self._groups, groups).clip(max=len(self._groups) - 1)
+        return np.where(self._groups[at] == groups, at, -1)
+
+    def _at(self, group: Ints, fractions: np.ndarray) -> Ints:
+        ends = self._edges[self._bounds]
+        fractions *= np.diff(ends)[group]
+        fractions += ends[group]
+        at = np.searchsorted(self._edges[1:], fractions, side="right")
+        return self._rows[np.minimum(at, self._bounds[1:][group] - 1, out=at)]
+
+    def deal(self, groups: Hashes, clusters: Ints, rng: np.random.Generator) -> Ints:
+        """A parent for each child, or -1. Where a group's weights add up to its children, they are met exactly."""
+        group = self._find(groups)
+        order = np.flatnonzero(group >= 0)
+        rng.shuffle(order)
+        if len(self._groups) > 1 or clusters.any():
+            key = (group * (int(clusters.max(initial=0)) + 1) + clusters)[order]
+            order = order[np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")]
+        group = group[order]
+        children = np.bincount(group, minlength=len(self._groups))
+        shifts = np.cumsum(children) - children - rng.uniform(0.01, 0.99, len(children))
+        parents = np.full(len(groups), -1)
+        # In slices, so that a very long table needs little beyond its links.
+        for start in range(0, len(order), 1 << 20):
+            some = slice(start, start + (1 << 20))
+            places = np.arange(start, start + len(order[some])) - shifts[group[some]]
+            parents[order[some]] = self._at(group[some], places / children[group[some]])
+        return parents
+
+    def pick(self, groups: Hashes, rng: np.random.Generator, evenly: bool = False) -> Ints:
+        """A parent for each child, or -1, drawn by weight or with every parent equally likely."""
+        group = self._find(groups)
+        parents, found = np.full(len(groups), -1), group >= 0
+        if evenly:
+            parents[found] = self._rows[
+                rng.integers(self._bounds[group[found]], self._bounds[group[found] + 1])
+            ]
+        else:
+            parents[found] = self._at(group[found], rng.random(found.sum()))
+        return parents

@@ -1,0 +1,72 @@
+"""What a row tries when drawing it again has not been enough to meet a constraint."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbsynth.arrays import flat, take
+from dbsynth.planning.producers import modelled
+from dbsynth.planning.table_plan import TablePlan
+from dbsynth.synthesis.referee import Fault
+from dbsynth.tokens import Mask
+
+# The refusals after which a row meddles with the columns of a CHECK, and strays from a taken key.
+MEDDLE, STRAY = 4, 12
+
+
+def remedies(
+    plan: TablePlan,
+    fault: Fault,
+    refused: pa.Table,
+    passed: pa.Table | None,
+    attempt: int,
+    rng: np.random.Generator,
+) -> dict[str, tuple[pa.StringArray, Mask]]:
+    """Values to force on some of the refused rows' cells."""
+    columns = [p.column for p in plan.producers if modelled(p) and p.column in fault.columns]
+    if fault.between_rows:
+        return _strays(plan, columns, refused, attempt, rng) if attempt >= STRAY else {}
+    if attempt < MEDDLE:
+        return {}
+    size, forced = len(refused), {}
+    # A row that passed shows one combination that does.
+    donors = np.full(size, -1)
+    if passed is not None and len(passed):
+        donors = np.where(rng.random(size) < 0.5, rng.integers(len(passed), size=size), -1)
+    for column in columns:
+        options = _options(plan, column)
+        values = (
+            pa.array(options, pa.string()).take(rng.integers(len(options), size=size)) if options else None
+        )
+        where = rng.random(size) < 0.4 * bool(options)
+        if passed is not None and (donors >= 0).any():
+            lent = take(passed[column], donors)
+            values = lent if values is None else pc.if_else(donors >= 0, lent, values)
+        if values is not None:
+            forced[column] = values, where | (donors >= 0)
+    return forced
+
+
+def _options(plan: TablePlan, column: str) -> list[str | None]:
+    """The values that conditions tend to ask for: those the schema spells out, zero, and NULL."""
+    limits, axis = plan.limits[column], plan.operands[column].axis
+    options: list[str | None] = [*limits.literals]
+    if axis and not axis.moment:
+        options += axis.text(np.clip([0, 10**axis.scale], *axis.bounds)).to_pylist()
+    return options + [None] * max(len(options), 1) * plan.table.by_name[column].nullable
+
+
+def _strays(
+    plan: TablePlan, columns: list[str], refused: pa.Table, attempt: int, rng: np.random.Generator
+) -> dict[str, tuple[pa.StringArray, Mask]]:
+    forced = {}
+    for column in columns:
+        where = rng.random(len(refused)) < 0.5
+        if axis := plan.operands[column].axis:
+            ticks, valid = axis.ticks(flat(refused[column]))
+            reach = int(min(2 ** ((attempt - STRAY) / 2 + 1), 2**40, 2**60 // axis.step))
+            moved = ticks + rng.integers(-reach * (ticks > reach * axis.step), reach + 1) * axis.step
+            forced[column] = axis.text(np.clip(moved, *axis.bounds)), where & valid
+    return forced

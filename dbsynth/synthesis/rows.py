@@ -1,0 +1,151 @@
+"""Draws and decodes one batch of rows. A pure function of its arguments, so it can run anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numba
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbsynth.arrays import mix, stream, take
+from dbsynth.codecs.interface import Draw
+from dbsynth.generators.interface import Generator
+from dbsynth.planning.producers import Modelled, Producer, Sheet, draw_shares, modelled
+from dbsynth.planning.table_plan import Series
+from dbsynth.rules.cells import Path, next_sibling
+from dbsynth.synthesis.model import GAP_BLOCK, TableModel
+from dbsynth.tokens import Ints, Mask, Tokens
+
+
+@dataclass
+class Batch:
+    rows: Ints
+    positions: Ints
+    follows: Mask
+    context: Tokens
+    choices: Tokens
+    given: dict[tuple[Path, str | None], pa.StringArray]  # the cells of parents that producers read
+    total: int
+    first_key: int
+    seed: tuple[int | str, ...]
+    attempt: int = 0
+    loosened: frozenset[str] = frozenset()  # columns drawn without regard to the context
+    forced: dict[str, tuple[pa.StringArray, Mask]] = field(
+        default_factory=dict
+    )  # values, and where they apply
+
+
+@dataclass
+class Drawn:
+    rows: Ints
+    tokens: Tokens
+    values: pa.Table
+    doubtful: Mask  # a discovered rule could not be met
+    following: pa.StringArray  # the next sibling's value of the series
+
+    def take(self, some: Ints) -> Drawn:
+        return Drawn(
+            self.rows[some],
+            self.tokens[some],
+            self.values.take(some),
+            self.doubtful[some],
+            self.following.take(some),
+        )
+
+    @staticmethod
+    def join(parts: Sequence[Drawn]) -> Drawn:
+        if len(parts) == 1:
+            return parts[0]
+        return Drawn(
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.tokens for part in parts]),
+            pa.concat_tables([part.values for part in parts]).combine_chunks(),
+            np.concatenate([part.doubtful for part in parts]),
+            pa.concat_arrays([part.following for part in parts]),
+        )
+
+
+def draw_rows(model: TableModel, batch: Batch) -> Drawn:
+    plan, layout, size = model.plan, model.layout, len(batch.rows)
+    rng = stream(*batch.seed)  # type: ignore[arg-type]
+    tokens = np.zeros((size, len(layout.slots)), np.int16)
+    tokens[:, : len(model.choices)] = batch.choices
+    blocks = {name: tokens[:, span] for name, span in layout.spans.items()}
+    draw = Draw(rng, batch.rows, mix(rng.integers(2**62, size=size)), batch.total, batch.attempt)
+    sheet = Sheet(draw, blocks, layout.shares, dict(batch.given), batch.positions, batch.first_key)
+    shares = [share for block in layout.shares.values() for share in block]
+    loose = [
+        layout.spans[b]
+        for p in map(modelled, plan.producers)
+        if p and p.column in batch.loosened
+        for b in p.blocks
+    ]
+
+    def generate(generator: Generator | None, start: int, stop: int) -> None:
+        if generator:
+            context = np.concatenate([batch.context, tokens[:, :start]], axis=1)
+            tokens[:, start:stop] = generator.sample(context, batch.follows, rng)
+        for at in range(start, stop):
+            if not generator or any(span.start <= at < span.stop for span in loose):
+                tokens[:, at] = draw_shares(shares[at], size, rng)
+
+    def produce(producer: Producer, values: pa.StringArray | None = None) -> None:
+        values = producer.produce(sheet) if values is None else values
+        if producer.column in batch.forced:
+            forced, where = batch.forced[producer.column]
+            values = pc.if_else(where, forced, values)
+        sheet.given[(), producer.column] = values
+
+    following = pa.nulls(size, pa.string())
+    if series := plan.series:
+        generate(model.series, len(model.choices), layout.series_end)
+        for producer in (p for p in map(modelled, plan.producers) if p and p.column in series.columns):
+            produce(
+                producer,
+                _lay_out(series, producer, sheet, batch) if producer.column == series.own.column else None,
+            )
+            # The rest of the row is drawn by what these columns came to be.
+            blocks[producer.value_block][:] = producer.codec.encode(sheet.given[(), producer.column])
+        after = np.where(np.append(batch.follows[1:], False), np.arange(1, size + 1), -1)
+        key = (next_sibling(plan.name),), series.own.column
+        following = sheet.given.setdefault(key, take(sheet.text(series.own), after))
+    generate(model.generator, layout.series_end, len(layout.slots))
+    for step in plan.producers:
+        if ((), step.column) not in sheet.given:
+            produce(step)
+    values = pa.table({column.name: sheet.given[(), column.name] for column in plan.table.loaded})
+    return Drawn(batch.rows, tokens, values, sheet.doubtful, following)
+
+
+def _lay_out(series: Series, producer: Modelled, sheet: Sheet, batch: Batch) -> pa.StringArray:
+    """The ordering column, rising through each family."""
+    axis, follows = series.own.axis, batch.follows
+    assert axis
+    values = producer.produce(sheet)
+    if not follows.any():
+        return values
+    ticks, family = axis.ticks(values)[0], np.cumsum(~follows) - 1
+    if series.gaps:
+        sums = np.cumsum(series.gaps.decode(sheet.tokens[GAP_BLOCK][:, 0], sheet.draw.rng) * follows)
+        ticks = (ticks - sums)[~follows][family] + sums
+    else:
+        ticks = ticks[np.lexsort((ticks, family))]
+    # A family too long for the source's range runs on past its end.
+    spans = (np.bincount(family) - 1.0) * series.spacing
+    tops = np.minimum(np.maximum(series.usual[1] - series.usual[0], spans), axis.bounds[1] - series.usual[0])
+    _space(ticks, follows, series.spacing, series.usual[0] + tops.astype(np.int64)[family])
+    values = axis.text(np.clip(ticks, *axis.bounds))
+    return producer.bounds.adjust(values, sheet) if producer.bounds else values
+
+
+@numba.njit(cache=True, nogil=True)
+def _space(ticks: Ints, follows: Mask, spacing: int, tops: Ints) -> None:
+    for row in range(1, len(ticks)):
+        if follows[row]:
+            ticks[row] = max(ticks[row], ticks[row - 1] + spacing)
+    for row in range(len(ticks) - 1, -1, -1):
+        last = row + 1 == len(ticks) or not follows[row + 1]
+        ticks[row] = min(ticks[row], tops[row] if last else ticks[row + 1] - spacing)

@@ -1,0 +1,172 @@
+"""Generates one table into the spool: links, then rows, redrawn until they meet the constraints."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dbsynth.arrays import flat, mix, stream, take
+from dbsynth.codecs import fit_codec
+from dbsynth.codecs.interface import Draw, Evidence, Field
+from dbsynth.rules.cells import Operand, next_sibling
+from dbsynth.schema import Kind, Use
+from dbsynth.synthesis.context import gather
+from dbsynth.synthesis.links import Linker
+from dbsynth.synthesis.model import TableModel
+from dbsynth.synthesis.referee import Fault, Judge, Referee
+from dbsynth.synthesis.remedies import remedies
+from dbsynth.synthesis.rows import Batch, Drawn, draw_rows
+from dbsynth.synthesis.run import UNLIMITED, Run
+from dbsynth.tokens import Ints, Mask
+
+# A nearly full key space can take a hundred tries a row. Redrawing ends sooner once it stops gaining.
+MOST_ATTEMPTS, PATIENCE = 200, 45
+# Refusals after which a row stops minding a rule it cannot meet, draws the columns at fault without
+# regard to their context, and tries other parents.
+DOUBTS, LOOSEN, RELINK = 3, 8, 10
+_DOUBT = Fault("a discovered rule")
+
+
+class TableSampler:
+    def __init__(self, run: Run, model: TableModel, size: int, first_key: int, judge: Judge | None) -> None:
+        self.run, self.model, self.plan, self.name = run, model, model.plan, model.plan.name
+        owner = self.plan.structure.link_for(Use.OWNER)
+        self.linker = Linker(run, model, size, run.most_children(owner) if owner else UNLIMITED)
+        self.referee = Referee(
+            self.plan,
+            run.target.tables.get(self.name) or self.plan.table,
+            judge if self.name in run.target.tables else None,
+        )
+        self.first_key = first_key
+        self.lost: Counter[Fault] = Counter()
+        self._passed: pa.Table | None = None
+        self._next = next_sibling(self.name)
+        self._inputs = {
+            o.key: o for p in self.plan.producers for o in p.operands if o.path and o.path[0] != self._next
+        }
+        self._linked = {column for link in self.plan.structure.links for column in link.columns}
+
+    def generate(self, advance: Callable[[int], None]) -> None:
+        linker, is_parent = self.linker, bool(self.run.structure.incoming(self.name))
+        for level in linker.levels():
+            batches = (self._batch(np.arange(rows.start, rows.stop)) for rows in linker.batches(*level))
+            for drawn in self.run.workers.map(draw_rows, self.model, batches):
+                if not linker.families.positions[drawn.rows[0]]:
+                    self.referee.next_families()
+                drawn = self._settle(drawn)
+                linker.rows.append(drawn.values, drawn.tokens if is_parent else None)
+                advance(len(drawn.rows))
+
+    def _batch(self, rows: Ints) -> Batch:
+        families = self.linker.families[rows]
+        return Batch(
+            rows,
+            families.positions.astype(np.int64),
+            families.follows,
+            gather(self.run, self.name, rows, families, self.model.features),
+            self.linker.tokens[rows],
+            {key: self._input(rows, operand) for key, operand in self._inputs.items()},
+            self.linker.size,
+            self.first_key,
+            (self.run.seed, self.name, int(rows[0])),
+            forced=self._pinned(rows),
+        )
+
+    def _pinned(self, rows: Ints) -> dict[str, tuple[pa.StringArray, Mask]]:
+        pins = self.model.pins
+        if not pins or rows.min() >= pins.size:
+            return {}
+        which = np.where(rows < pins.size, rows, -1)
+        return {column: (take(values, which), which >= 0) for column, values in pins.values.items()}
+
+    def _input(self, rows: Ints, operand: Operand) -> pa.StringArray:
+        if operand.path[0] not in self.plan.late_links:
+            return self.run.text(self.name, rows, operand)
+        # The parent does not exist yet. A stand-in of the key's type lets the engine judge the rest of the row.
+        assert operand.column
+        column = self.run.schema.tables[self.run.targets[operand.path[0]]].by_name[operand.column]
+        if column.type.kind == Kind.INTEGER:
+            keys = pa.array(
+                (rows + self.linker.size) % min(int(column.type.maximum or 2**31), 2**31 - 1) + 1
+            ).cast(pa.string())
+        else:
+            nothing = Evidence(pa.array([], pa.string()), rows[:0], 1, 0)
+            codec = fit_codec(
+                Field(self.name, column.name, column.type, nullable=False, unique=True), nothing
+            )
+            draw = Draw(stream(self.run.seed, self.name, "stand-in"), rows, mix(rows), self.linker.size)
+            keys = codec.decode(np.zeros((len(rows), 0), np.int16), draw)
+        return take(
+            keys, np.where(self.linker.rows.parents[operand.path[0]][rows] < 0, -1, np.arange(len(rows)))
+        )
+
+    def _faults(self, drawn: Drawn, attempt: int) -> dict[Fault, Ints]:
+        found: dict[Fault, Ints] = {}
+        excused = np.zeros(len(drawn.rows), bool)
+        marked = [
+            (Fault(link.name, link.columns), rows) for link, rows in self.linker.unlinked(drawn.rows, attempt)
+        ]
+        for fault, rows in [*marked, (_DOUBT, drawn.doubtful & (attempt < DOUBTS))]:
+            if (rows := rows & ~excused).any():
+                found[fault] = np.union1d(found.get(fault, []), np.flatnonzero(rows)).astype(np.int64)
+                excused |= rows
+        return found | self.referee.faults(drawn.values, excused)
+
+    def _settle(self, drawn: Drawn) -> Drawn:
+        settled, last_gain = [], 0
+        for attempt in range(MOST_ATTEMPTS + 1):
+            faults = self._faults(drawn, attempt)
+            if not faults:
+                break
+            if attempt == MOST_ATTEMPTS or attempt - last_gain > PATIENCE:
+                for fault, refused in faults.items():
+                    self.lost[fault] += len(refused)
+                    self.linker.rows.drop(drawn.rows[refused])
+                break
+            passed = np.setdiff1d(np.arange(len(drawn.rows)), np.concatenate(list(faults.values())))
+            if len(passed):
+                settled.append(drawn.take(passed))
+                last_gain = attempt
+                self._passed = max(filter(None, [self._passed, settled[-1].values]), key=len)
+            drawn = Drawn.join(
+                [self._redraw(drawn.take(rows), fault, attempt + 1) for fault, rows in faults.items()]
+            )
+        if not attempt:
+            return drawn
+        drawn = Drawn.join([*settled, drawn])
+        return drawn.take(np.argsort(drawn.rows))
+
+    def _redraw(self, refused: Drawn, fault: Fault, attempt: int) -> Drawn:
+        rows, blamed = refused.rows, set(fault.columns)
+        for producer in reversed(self.plan.producers):
+            if producer.column in blamed:
+                blamed |= {
+                    operand.column for operand in producer.operands if operand.column and not operand.path
+                }
+        if attempt >= RELINK and attempt % 2:
+            self.linker.relink(rows, self._linked, attempt)
+        elif blamed <= self._linked or attempt >= RELINK:
+            self.linker.relink(rows, blamed, attempt)
+        seed = (self.run.seed, self.name, int(rows[0]), attempt)
+        forced = remedies(self.plan, fault, refused.values, self._passed, attempt, stream(*seed, "remedies"))
+        batch = self._batch(rows)
+        if series := self.plan.series:
+            batch.given[(self._next,), series.own.column] = refused.following
+            # The series was laid out for the whole family, so one row leaves its place only if it must.
+            if series.columns[0] not in blamed and attempt < RELINK:
+                forced[series.columns[0]] = flat(refused.values[series.columns[0]]), np.ones(len(rows), bool)
+        loosened = (blamed - self._linked or set(self.plan.operands)) if attempt >= LOOSEN else ()
+        alone = np.zeros(len(rows), bool)
+        batch = replace(
+            batch,
+            follows=alone,
+            seed=seed,
+            attempt=attempt,
+            loosened=frozenset(loosened),
+            forced=forced | batch.forced,
+        )
+        return draw_rows(self.model, batch)
