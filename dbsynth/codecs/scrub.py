@@ -20,7 +20,7 @@ from dbsynth.codecs.text_styles import KINDS, Style, kinds_of, look_alikes, requ
 from dbsynth.invent.hints import hinted_kind
 from dbsynth.invent.labels import VOCABULARIES
 from dbsynth.privacy.content import CONTENT_KINDS, content_kinds
-from dbsynth.privacy.personal import named_kind, personal_kind, says, words_of
+from dbsynth.privacy.personal import named_kind, names_things, personal_kind, says, words_of
 from dbsynth.schema import ColumnType, Kind, Limits
 
 # A leaf is a cell, or a piece of text inside one: the name that it goes by, and the text.
@@ -140,13 +140,15 @@ def _decide(field: Field, leaves: list[Leaf], column: str | None, settings: bool
     """The leaves to replace, and the kind of value that takes the place of each."""
     texts = pa.array([text for _, text in leaves], pa.string())
     exact, element = _is_exact(field), (field.type.element or field.type).kind
-    decided = {}
+    things, decided = names_things(field.name, field.table), {}
     for (name, text), content, plain in zip(leaves, content_kinds(texts), kinds_of(texts), strict=True):
         found = CONTENT_KINDS[content] if content >= 0 else None
         inner = named_kind(name, "", False, pa.array([text])) if name not in (field.name, _KEY) else None
         named = inner or (
             column if name == field.name or (name != _KEY and not _SMALL.fullmatch(text)) else None
         )
+        if found == "full_name" and things:
+            found = None
         if not text or (exact and found not in ("email", "url", "password")):
             continue
         if _BLOB.fullmatch(text):
@@ -184,8 +186,8 @@ def _invent(field: Field, kind: str, texts: list[str], draw: Draw) -> list[str]:
             field, type=ColumnType(Kind.TEXT, length=element.length, charset=element.charset), limits=Limits()
         )
     # Only the rough size of a value is kept, since here a single subject may have it.
-    sizes = [1 << len(text).bit_length() - 1 for text in texts]
-    lengths = tuple(sorted({size * 3 // 2 for size in sizes})) if kind in ("prose", "title", "word") else ()
+    rough = [1 << len(text).bit_length() - 1 for text in texts]
+    lengths = tuple(sorted({size * 3 // 2 for size in rough})) if kind in ("prose", "title", "word") else ()
     shapes = (("123456789", *["0123456789"] * 5),) if kind == "digits" else ()
     style = Style(kind, shapes, (1.0,) * len(shapes), lengths=lengths)
     return look_alikes(field, style, request_for(field, draw)).to_pylist()

@@ -247,7 +247,7 @@ def _layout(shared: pa.StringArray, counts: Ints, room: int) -> tuple[Ints, Ints
     own = len(shared) if len(shared) <= room else room - TAIL_TOKENS
     order = np.concatenate([pc.sort_indices(shared[:own]).to_numpy(), np.arange(own, len(shared))])
     mass = np.cumsum(counts[own:])
-    cuts = np.searchsorted(mass, np.linspace(0, mass[-1], TAIL_TOKENS + 1)[1:]) + 1 if len(mass) else []
+    cuts = np.searchsorted(mass, np.linspace(0, mass[-1], TAIL_TOKENS + 1)[1:]) + 1 if len(mass) else mass
     return order.astype(np.int64), np.unique([*range(own + 1), *(own + cut for cut in cuts)]).astype(np.int64)
 
 

@@ -31,6 +31,8 @@ LENGTH_GROUPS = 16
 DISTINCT_SHARE = 0.97
 # Patterns that cover this share of the values stand for them all, and so does a letter case.
 NEARLY_ALL = 0.9
+# Real phone numbers hold the digits of a fictional range now and then, but less often than this.
+BY_CHANCE = 0.05
 
 # Text that is not personal, by the first pattern that it matches. The rest is prose.
 _PLAIN = {
@@ -42,7 +44,7 @@ _PLAIN = {
     "file_name": r"(?i)^\S+\.(?:pdf|docx?|xlsx?|csv|txt|zip|mp[34])$",
     "slug": r"^[a-z]{3,}(?:-[a-z]+)*-[a-z]{3,}(?:-[a-z0-9]+)*$",
     "path": r"^/[a-z]\S*$",
-    "code": r"^(?:\S*\d\S*|[^\sa-z]{1,4}|[^\sa-z]{0,5}\d[^\sa-z]{0,5}(?: [^\sa-z]{1,6}){1,3})$",
+    "code": r"^(?:\S*\d\S*|[A-Z]{1,4}|[A-Z]+(?:[./-][A-Z]+){2,}|[A-Z]*\d[A-Z\d]*(?: [A-Z\d]{1,6}){1,3})$",
     "key": r"^[a-z]+(?:_[a-z]+)+$",
     "word": r"^\S{1,40}$",
     "title": r"^[^\sa-z]\S*(?: \S+){0,4} [^\sa-z]\S*(?: \S+){0,4}$",
@@ -66,6 +68,7 @@ _WORDY_HINTS = (
     "language",
     "subject",
     "honorific",
+    "department",
 )
 _CODE_HINTS = ("country_code", "country_code3", "state_code", "currency", "language_code", "hex_colour")
 # Text this short that reads like prose may as well be a name of something.
@@ -98,6 +101,7 @@ class Style:
     shaped: float = 0.0  # the share of values that follow the shapes whatever their kind
     lengths: tuple[int, ...] = ()
     case: str = ""  # "upper", "lower" or neither
+    unfinished: bool = False  # prose that ends without a full stop
     distinct: bool = False
     variety: float | None = (
         None  # values repeat: they come from a pool of this many for each row of the table
@@ -161,12 +165,13 @@ def _personal_style(field: Field, style: Style, seen: Evidence, everything: Evid
     values, kind = seen.values.to_pylist(), style.kind
     if kind == "phone":
         layouts = list(text_shapes.layouts(values, seen.subjects, seen.k))
-        has_555, fictional = (matches(everything.values, form).mean() for form in ("555", FICTIONAL))
-        # Real numbers hold such digits now and then by chance, but never in the range kept for fiction.
-        fictional = fictional > 0.2 or matches(everything.values, r"555\D?01\d\d").any()
+        has_555, fictional = (
+            matches(everything.values, form).mean() > BY_CHANCE for form in ("555", FICTIONAL)
+        )
+        fictional = fictional or matches(everything.values, r"555\D?01\d\d").any()
         longest = 10 if field.type.kind in NUMBERS else longest_of(field)
         shapes = phone_shapes(
-            layouts, everything.population, longest, field.locale, fictional, has_555 > 0.05
+            layouts, everything.population, longest, field.locale, bool(fictional), bool(has_555)
         )
         return replace(style, shapes=shapes, case="")
     if kind in ("password", "secret"):
@@ -192,14 +197,13 @@ def _local_postcodes(field: Field, values: pa.StringArray) -> bool:
 
 def _plain_style(field: Field, style: Style, seen: Evidence, distinct: int) -> Style:
     usual = int(np.median(style.lengths))
-    if (
-        style.kind == "word"
-        and style.case == "upper"
-        and np.mean(lengths_of(seen.values) == usual) >= NEARLY_ALL
-    ):
+    # Words that all have one length are no words.
+    if style.kind == "word" and np.mean(lengths_of(seen.values) == usual) >= NEARLY_ALL:
         style = replace(style, kind="code")
-    hint = hinted_kind(field.name, field.table, field.people, usual if style.kind == "code" else None)
-    if hint in (_CODE_HINTS if style.kind == "code" else ()) and not matches(seen.values, r"^\d").any():
+    if style.kind == "prose":
+        style = replace(style, unfinished=bool(matches(seen.values, r"[.?!。]\s*$").mean() < 0.5))
+    hint = hinted_kind(field.name, field.table, field.people, usual if style.kind == "code" else None) or ""
+    if style.kind == "code" and hint in _CODE_HINTS and not matches(seen.values, r"^\d").any():
         return replace(style, kind=hint)
     if hint == "postcode" and distinct <= _REAL_POSTCODES and _local_postcodes(field, seen.values):
         return replace(style, kind=hint)
@@ -308,6 +312,8 @@ def look_alikes(field: Field, style: Style, request: Request) -> pa.StringArray:
     else:
         own = replace(request, shapes=style.shapes, weights=style.weights) if shaped is None else request
         values = invent(style.kind, own)
+        if style.unfinished:
+            values = pc.ascii_rtrim(values, ".?")
         if style.case:
             values = _upper(values) if style.case == "upper" else pc.utf8_lower(values)
         if shaped is not None and shaped.any():

@@ -61,6 +61,7 @@ _RULES = {
 # Kinds that have a short form: the most characters for which it is used, and the kind that gives it.
 _SHORT = {
     "country": ((2, "country_code"), (3, "country_code3")),
+    "country_code": ((2, "country_code"), (3, "country_code3")),
     "language": ((3, "language_code"), (5, "locale")),
     "locale": ((4, "language_code"),),
     "state": ((3, "state_code"),),

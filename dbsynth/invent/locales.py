@@ -122,8 +122,7 @@ def surname_first(locale: str) -> str | None:
 def _faker(locale: str) -> Any:
     from faker import Faker
 
-    providers = [f"faker.providers.{name}" for name in ("address", "person", "date_time")]
-    faker = Faker(locale, providers=providers, use_weighting=False)
+    faker = Faker(locale, use_weighting=False)
     faker.seed_instance(0)
     return faker
 

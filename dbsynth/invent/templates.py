@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dbsynth.arrays import Hashes, mix
-from dbsynth.invent.request import STRAY, Request, below, cut, digits_of, join
+from dbsynth.invent.request import STRAY, Request, Shape, below, cut, digits_of, join
 from dbsynth.tokens import Ints
 
 # The choices for one place in a template: the characters of a string, or the words of a tuple.
@@ -178,7 +178,7 @@ def compiled(*templates: Template) -> Templates:
     return Templates(templates)
 
 
-def run_of(alphabet: str, length: int) -> Template:
+def run_of(alphabet: str, length: int) -> Shape:
     return (alphabet,) * length
 
 

@@ -13,8 +13,9 @@ LETTER = r"(?:[A-Za-z]|[^\x00-\x7f])"
 _WORD = r"[^\s,;:=<>\"]+"
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 # Without the endings that are also file extensions or common last parts of a dotted name (pl, sh, md, id).
+# The short ones count in lower case only, as dotted codes in capitals end in any two letters.
 _DOMAINS = (
-    "com|net|org|edu|gov|mil|biz|io|ai|xyz|cloud|online|local|internal|intranet|corp|lan|example|"
+    "(?i:com|net|org|edu|gov|mil|biz|local|internal|intranet|corp|example)|io|ai|xyz|cloud|online|lan|"
     "uk|de|fr|nl|es|ru|cn|jp|br|au|ca|ch|se|dk|fi|cz|eu|nz|za|mx|kr|tw|ua|hu|gr|ie|pt|sg|hk"
 )
 _DEEP_DOMAINS = "info|dev|app|co|it|in|us|me|tv|no|be|at|pl|ro|tr|ar|cl|il"
@@ -69,7 +70,7 @@ PATTERNS = {
         r"|(?i:\b(?:p\.? ?o\.? box|postfach|apartado) \d+)|\d+丁目[\d-]*|[路街道]\d+[号號]"
     ),
     "host": (
-        rf"(?i:\b(?:[a-z0-9][a-z0-9-]*\.)*[a-z0-9][a-z0-9-]+\.(?:{_DOMAINS})"
+        rf"(?:\b[A-Za-z0-9][A-Za-z0-9-]+\.(?:{_DOMAINS})"
         rf"|\b(?:[a-z0-9][a-z0-9-]*\.){{2,}}(?:{_DEEP_DOMAINS}))(?:$|[^\w.-]|\.(?:$|\s))"
     ),
     "secret": (

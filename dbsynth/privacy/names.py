@@ -30,12 +30,20 @@ _ORDINARY = """
     german male man will can art bird fox wolf lamb berry rice bean ball bell key lane street low high
     strong free open
 """
+# Words that make a place or a thing of the name before them.
+_NOT_SURNAMES = """
+    island islands town city county province district region territory springs falls heights valley river lake
+    bay beach park creek point harbor harbour station airport center centre school college university
+    street road avenue square bridge north south east west french dutch pepper
+"""
 # The share of a column's distinct values that must read as names. Lists of cities and products stay under
 # a quarter, and no dictionary knows every name in a real staff list.
 NAMED_SHARE = 0.5
 # Fewer single words than this can all be names by chance (Lincoln, Ford, Mercedes).
 FEWEST_WORDS = 6
 
+_TITLE = r"(?:Mrs?|Ms|Miss|Dr|Prof|Herr|Frau|Mme|Sra)\.?"
+_MARKS = ".,;:!?()[]{}\"'"
 _NAME_WORD = r"(?:[A-Za-z'.-]|[^\x00-\x7f])+"
 
 
@@ -58,26 +66,27 @@ def _known(words: pa.StringArray, locales: tuple[str, ...], part: str) -> Mask:
     return pc.is_in(pc.utf8_lower(words), _dictionary(locales, part)).to_numpy(zero_copy_only=False)
 
 
-def full_names(values: pa.StringArray) -> tuple[np.ndarray, pa.StringArray, pa.StringArray]:
-    """Every given name that a surname follows: its row, and the two words."""
-    pairs = pc.match_substring_regex(values, r"[A-Z][A-Za-z]+ (?:[A-Z]\.? )?[A-Z][A-Za-z]").fill_null(False)
-    rows = np.flatnonzero(pairs.to_numpy(zero_copy_only=False))
-    if not len(rows):
-        return rows, values[:0], values[:0]
-    split = pc.ascii_split_whitespace(values.take(rows))
-    words, owners = pc.ascii_trim(split.flatten(), ".,;:!?()[]{}\"'"), pc.list_parent_indices(split)
-    capitalised = pc.match_substring_regex(words, r"^[A-Z].|^[^A-Z]")  # initials stand between the two
-    words, places = words.filter(capitalised), owners.filter(capitalised).to_numpy()
-    found = _known(words[:-1], COMMON, "first") & _known(words[1:], COMMON, "last")
-    found &= places[:-1] == places[1:]
-    found &= ~pc.ascii_is_lower(words[:-1]).to_numpy(zero_copy_only=False)
-    found &= ~pc.ascii_is_lower(words[1:]).to_numpy(zero_copy_only=False)
-    return rows[places[:-1][found]], words[:-1].filter(found), words[1:].filter(found)
+def _where(values: pa.StringArray, pattern: str) -> Mask:
+    return pc.match_substring_regex(values, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def holds_full_name(values: pa.StringArray) -> Mask:
+    """Where a title or a common given name stands before what could be a surname."""
     found = np.zeros(len(values), bool)
-    found[full_names(values)[0]] = True
+    rows = np.flatnonzero(_where(values, r"[A-Z][A-Za-z]+\.? (?:[A-Z]\.? )?(?:[A-Z][A-Za-z']|[À-Ž])"))
+    if not len(rows):
+        return found
+    split = pc.ascii_split_whitespace(pc.replace_substring_regex(values.take(rows), r" [A-Z]\.? ", " "))
+    words, owners = split.flatten(), pc.list_parent_indices(split).to_numpy()
+    before, after = pc.ascii_ltrim(words[:-1], _MARKS), pc.ascii_rtrim(words[1:], _MARKS)
+    given = _known(before, COMMON, "first") & _where(before, "^[A-Z]")
+    pairs = np.flatnonzero((given | _where(before, rf"^{_TITLE}$")) & (owners[:-1] == owners[1:]))
+    after = after.take(pairs)
+    ordinary = pc.is_in(pc.utf8_lower(after), pa.array(_NOT_SURNAMES.split()))
+    # Text in capitals gives no sign of where a name ends, so there the surname has to be a known one.
+    unknown = _where(after, r"^[A-ZÀ-Ž]\S*[a-z]") & ~ordinary.to_numpy(zero_copy_only=False)
+    known = _known(after, COMMON, "last") & _where(after, "^[A-Z]")
+    found[rows[owners[pairs[unknown | known]]]] = True
     return found
 
 
@@ -87,7 +96,7 @@ def name_kind(distinct: pa.StringArray) -> str | None:
     needed = NAMED_SHARE * len(distinct)
     if not len(shaped) or len(shaped) < needed:
         return None
-    plain = pc.replace_substring_regex(shaped, r"(?i)^(?:mrs?|ms|miss|dr|prof|herr|frau|mme|sra?)\.? ", "")
+    plain = pc.replace_substring_regex(shaped, rf"(?i)^{_TITLE} ", "")
     split = pc.split_pattern_regex(plain, r"[ ,._]+")
     words, bounds = split.flatten(), split.offsets.to_numpy()
     counts, first, last = np.diff(bounds), bounds[:-1], bounds[1:] - 1

@@ -17,6 +17,8 @@ SAMPLE = 300
 # A column is personal as a whole when this share of its values holds one kind of detail. Below
 # it, as in a key-value table, each value is judged alone.
 WHOLE_COLUMN = 0.9
+# Streets and phones are written in more ways than any pattern knows, so fewer matches are enough.
+MOST_OF_COLUMN = 0.5
 # A column with so few plain words holds choices ("daily", "never"), whatever it is called.
 FEW_CHOICES = 8
 
@@ -42,12 +44,13 @@ _RULES = {
     "secret": r"\w*secret|\w*token|(?:api|access|private|auth|session|license|licence|activation|encryption|"
     r"signing|ssh|reset) key|salt|otp|totp|pin$|cvv|cvc|credentials?|security (?:answer|stamp)|"
     r"(?:recovery|backup|verification|reset|auth|security|access) codes?",
-    "email": r"\w*e mail\w*|mail$|mail addr\w*|courriel|correo|correio|e post\w*|sahkoposti|почта|邮箱|メール\w*|"
-    r"이메일",
+    "email": r"\w*e mail\w*|mail$|mail addr\w*|courriel|correo|correio|e post\w*|sahkoposti|"
+    r"почта|邮箱|メール\w*|이메일",
     "ip": r"ip|ipv[46]|ip addr\w*|remote addr\w*",
     "mac": r"mac addr\w*",
     "phone": r"\w*phone\w*|tel|tele?f[oó]\w*|tfno|fax|telefax|mobile?|cell|celular|cellulare|movil|handy|"
-    r"portable|msisdn|whatsapp|puhelin|\w*rufnummer|contact (?:no|number)|телефон|电话|手机号?|電話\w*|전화\w*",
+    r"portable|msisdn|whatsapp|puhelin|\w*rufnummer|contact (?:no|number)|"
+    r"телефон|电话|手机号?|電話\w*|전화\w*",
     "iban": r"iban",
     "card": r"(?:credit|debit) card|(?:card|cc) (?:number|num|no)|kreditkarte\w*",
     "national_id": r"ssn|sin$|nino|social security\w*|national (?:id|insurance)\w*|passport\w*|"
@@ -86,6 +89,7 @@ _NOT_NAMES = (
     "item|category|status|type|month|day|language|currency|title|genre|ville|stadt|ort|ciudad|cidade|pays|"
     "land|pais|cities|countries|currencies|categories|airport|station"
 )
+_SPACED = ("street", "phone", "full_name", "card", "iban", "national_id")
 _FLAG = r"(?i)^(?:-?\d{1,2}|true|false|yes|no|on|off|[tfyn]|null|none|n/a)$"
 _MOMENT = r"^\d{4}-\d\d-\d\d(?:[ T]|$)"
 _LEGAL_FORM = r"(?i)\b(?:inc|ltd|llc|plc|gmbh|corp|co|ag|s\.?a|b\.?v|group|limited|company)\b"
@@ -129,6 +133,13 @@ def _kind_by_name(name: str, table: str, people: bool) -> str | None:
     return None
 
 
+def names_things(field_name: str, table: str) -> bool:
+    """Whether a column names places, goods or the like, some of which are called after people."""
+    words = words_of(field_name)
+    of_table = says(words, f"{_NAME}|label") and says(words_of(table), f"(?:{_NOT_NAMES})(?:e?s)?$")
+    return of_table or says(words, f"(?:{_NOT_NAMES})(?: (?:{_NAME}))?$")
+
+
 def sample(values: pa.StringArray, size: int = SAMPLE) -> pa.StringArray:
     """Distinct values from all over a column, without NULL and the empty string."""
     values = values.filter(pc.not_equal(values, ""))
@@ -166,19 +177,16 @@ def personal_kind(field_name: str, table: str, people: bool, values: pa.StringAr
     counts = np.bincount(kinds + 1, minlength=len(CONTENT_KINDS) + 1)[1:]
     found = CONTENT_KINDS[counts.argmax()]
     # Prose that mentions an address is still prose.
-    alone = matches(distinct, r"^\S*(?:\s+\S+){0,7}$" if found in ("street", "phone") else r"^\S+$").mean()
-    whole = counts.max() >= WHOLE_COLUMN * len(distinct) and alone >= WHOLE_COLUMN
+    alone = matches(distinct, r"^\S*(?:\s+\S+){0,7}$" if found in _SPACED else r"^\S+$").mean()
+    needed = MOST_OF_COLUMN if found in ("street", "phone") else WHOLE_COLUMN
+    whole = counts.max() >= needed * len(distinct) and alone >= WHOLE_COLUMN
     if whole and not named:
         # In a key-value table, a few harmless values may fill most of the rows.
         places = pc.index_in(values, distinct).drop_null().to_numpy()
-        whole = np.mean(kinds[places] == counts.argmax()) >= WHOLE_COLUMN
-    if whole:
-        return named if named and found in ("secret", "uuid") else found
-    if (
-        named
-        or says(words, _NOT_NAMES)
-        or (says(words, _NAME) and says(words_of(table), f"(?:{_NOT_NAMES})(?:e?s)?$"))
-    ):
+        whole = np.mean(kinds[places] == counts.argmax()) >= needed
+    if whole and not (found == "full_name" and names_things(field_name, table)):
+        return named if named and found in ("secret", "uuid", "phone", "full_name") else found
+    if named or names_things(field_name, table):
         return named
     if kind := name_kind(distinct):
         return kind

@@ -31,6 +31,7 @@ def scrubbed(values, name="c", kind=TEXT, table="lookups", names=None, **options
             "name",
             ["Georgia", "Jordan", "Chad", "Sierra Leone", "Côte d'Ivoire", "Israel", None, ""],
         ),
+        ("cities", "name", ["Eugene Heights", "Julia Creek", "Pedro Leopoldo"]),
         ("languages", "name", ["English", "German", "French", "Irish", "Dutch", "Welsh"]),
         ("flyway_schema_history", "version", ["1.2.0.1", "2"]),
         (
@@ -59,7 +60,8 @@ def test_personal_cells_are_invented_and_keep_their_equalities():
 
 
 def test_documents_keep_their_shape():
-    cell = '{"a@corp.se": 1, "theme": "dark", "smtp": {"password": "letmein", "to": ["b@corp.se"]}, "phone": 5551234}'
+    smtp = {"password": "letmein", "to": ["b@corp.se"]}
+    cell = json.dumps({"a@corp.se": 1, "theme": "dark", "smtp": smtp, "phone": 5551234})
     made = scrubbed([cell], kind=ColumnType(Kind.JSON))[0]
     assert not re.search("corp|letmein|5551234", made)
     document = json.loads(made)

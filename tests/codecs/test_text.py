@@ -276,3 +276,39 @@ def test_any_token_decodes_and_a_required_column_gets_no_null():
     assert all(codec.decode(tokens, draw(len(tokens))).to_pylist())
     assert codec.decode(tokens[:0], draw(0)).to_pylist() == []
     assert again(field("c"), [None] * 9) == [None] * 9
+
+
+def base36(number):
+    return np.base_repr(number, 36).lower()
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "rows", "key"),
+    [
+        (
+            field("code", 2, unique=True, charset="ascii"),
+            [base36(36 + n) for n in range(700)],
+            3000,
+            str.lower,
+        ),
+        (
+            field("mark", unique=True),
+            [f"{chr((65, 97)[n % 2] + n % 26)}{n // 26}" for n in range(700)],
+            7000,
+            str.lower,
+        ),
+        (field("login", 5, unique=True), [base36(50_000 + n * 523) for n in range(900)], 9000, str.lower),
+        (field("email", 60), [f"{digest(n)[:10]}@x.org" for n in range(900)], 9000, lambda value: value[:9]),
+        (field("first_name", 30, people=True), [], 9000, str.lower),
+        (field("grade", 1), ["A", "B"] * 9, 200, str.lower),
+    ],
+)
+def test_redrawing_the_refused_rows_soon_makes_them_all_different(column, values, rows, key):
+    codec = fit(column, values)
+    tokens = np.resize(codec.encode(pa.array(values, pa.string())), (rows, len(codec.slots)))
+    seen, waiting = set(), np.arange(rows)
+    for attempt in range(20):
+        made = codec.decode(tokens[waiting], draw(waiting, rows, attempt)).to_pylist()
+        refused = [key(value) in seen or bool(seen.add(key(value))) for value in made]
+        waiting = waiting[np.array(refused, bool)]
+    assert len(seen) == rows

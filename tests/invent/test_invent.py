@@ -43,7 +43,7 @@ def test_ip_addresses_are_never_routed(count):
     )
 
 
-@pytest.mark.parametrize("locale", ["ja_JP", "pl_PL", "fr_FR", "en_GB", "ar_AA"])
+@pytest.mark.parametrize("locale", ["ja_JP", "pl_PL", "fr_FR", "en_GB", "ar_AA", "fil_PH"])
 def test_other_locales_give_addresses_that_can_be_typed(locale):
     emails, homes = (invent(kind, request(30, locale=locale)).to_pylist() for kind in ("email", "address"))
     assert all(email.isascii() and " " not in email for email in emails) and len(set(homes)) > 25
