@@ -1,0 +1,150 @@
+"""What the names of tables and columns say, whatever their case, number or prefix."""
+
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import translate
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any
+
+from dbsynth.privacy.personal import words_of
+from dbsynth.schema import Table
+
+# Words that pad a table's name without saying what its rows are.
+PADDING = frozenset({"tbl", "tb", "t", "table", "list", "master", "mst", "info", "header", "dim", "base"})
+# A name that hundreds of tables share identifies none of them, so only the first few are tried.
+MOST_NAMESAKES = 12
+
+_IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index"}
+
+
+@lru_cache(maxsize=1 << 16)
+def words(name: str) -> tuple[str, ...]:
+    """The words of a name, without the numbers that tell `atom1` from `atom2`."""
+    return tuple(word for word in words_of(name).split() if not word.isdigit()) or (name,)
+
+
+@lru_cache(maxsize=1 << 16)
+def singular(word: str) -> str:
+    """A form that an English noun shares with its plural. It need not be a word."""
+    word = _IRREGULAR.get(word, word)
+    if len(word) > 3:
+        word = re.sub(r"(?<=[^su])s$|(?<=[^t]u)s$|(?:(?<=ss)|(?<=tus)|(?<=x)|(?<=[cs]h))es?$", "", word)
+    return re.sub(r"ie$", "y", word)
+
+
+def stem(word: str) -> str:
+    """A cruder form, shared with plurals in other languages too: kunde and kunden, cliente and clienti."""
+    return re.sub(r"(?<=.{4})(?:en|[aeio]?s|[aeioxyыи])$", "", singular(word))
+
+
+def table_words(table: Table) -> tuple[str, ...]:
+    found = words(table.path[-1])
+    return tuple(word for word in found if word not in PADDING) or found
+
+
+@cache
+def _known() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(files(__package__).joinpath("known.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def known(section: str, entry: str) -> frozenset[str]:
+    """One list of words from known.toml, each as it is written and in its `singular` form."""
+    listed = _known()[section][entry]
+    written = listed.split() if isinstance(listed, str) else [item.replace(" ", "") for item in listed]
+    return frozenset([*written, *map(singular, written)])
+
+
+def is_known(word: str, section: str, entry: str) -> bool:
+    """Whether a word is listed, or is a plural of a listed word."""
+    listed = known(section, entry)
+    forms = [word, singular(word)]
+    if len(word) > 4:
+        forms += [re.sub(r"(?:en|es)$", "", word), re.sub(r"(?<=e)n$", "", word)]
+        forms += [word[:-1] + vowel for vowel in "eo" if word.endswith("i")]
+    return not listed.isdisjoint(forms)
+
+
+@cache
+def _globs(section: str, entry: str) -> list[tuple[re.Pattern[str], str]]:
+    items = (item.partition(" ") for item in _known()[section][entry])
+    return [(re.compile(translate(glob)), column) for glob, _, column in items]
+
+
+def is_listed(table: Table, section: str, entry: str) -> bool:
+    """Whether known.toml lists this very table."""
+    name = table.path[-1].lower()
+    return any(
+        glob.match(name) and (not column or column in map(str.lower, table.by_name))
+        for glob, column in _globs(section, entry)
+    )
+
+
+@lru_cache(maxsize=1 << 16)
+def split_key(column: str) -> tuple[tuple[str, ...], str]:
+    """A column's name as what it refers to and the mark of a key: `(("ship", "to"), "id")`."""
+    parts, marks = words(column), known("keys", "suffixes")
+    if parts[-1] in marks:
+        return parts[:-1], parts[-1]
+    if parts[0] in ("id", "fk", "cod", "codigo"):
+        return parts[1:], "id"
+    # Engines that fold names to lower case leave `customerid`.
+    if glued := re.fullmatch(r"(.{3,}?)(uuid|guid|id|key|code)", parts[-1]):
+        return (*parts[:-1], glued[1]), glued[2]
+    return parts, ""
+
+
+def names_one(column: str, entry: str) -> bool:
+    """Whether a key's name, or its last words, is in one of the lists of roles."""
+    parts = split_key(column)[0]
+    forms = ["".join(words(column)), *("".join(parts[start:]) for start in range(len(parts)))]
+    return not known("keys", entry).isdisjoint(forms)
+
+
+def is_stamp(column: str) -> bool:
+    """Whether a key only says who made or changed its row."""
+    return names_one(column, "stamps") or bool(re.search(r"(?:ed|made|set|sent)by", "".join(words(column))))
+
+
+def is_actor(column: str) -> bool:
+    """Whether a key only says who made, changed or handled its row."""
+    parts = split_key(column)[0]
+    return (
+        is_stamp(column)
+        or names_one(column, "actors")
+        or (len(parts) > 1 and parts[0] in known("keys", "actors"))
+    )
+
+
+class TableNames:
+    """Finds tables by any ending of their names: `shop_order_statuses` by `order status` or `status`."""
+
+    def __init__(self, tables: Iterable[Table]) -> None:
+        self._endings: dict[tuple[tuple[str, ...] | None, str], list[tuple[int, Table]]] = defaultdict(list)
+        for table in tables:
+            for parts in dict.fromkeys([table_words(table), words(table.path[-1])]):
+                for start in range(len(parts)):
+                    ending = "".join(parts[start:])
+                    for form in (singular(ending), "~" + stem(ending)):
+                        self._endings[table.path[:-1], form].append((start, table))
+                        self._endings[None, form].append((start, table))
+        for found in self._endings.values():
+            found.sort(key=lambda entry: entry[0])
+
+    def find(self, name: str, near: Table) -> list[tuple[int, Table]]:
+        """Tables called `name`, each with how many of its first words neither `name` nor `near` accounts for."""
+        own = table_words(near)
+        for form in (singular, lambda text: "~" + stem(text)):
+            found: dict[str, tuple[int, Table]] = {}
+            for shared in range(min(len(own), 3), -1, -1):
+                for schema in (near.path[:-1], None):
+                    entries = self._endings.get((schema, form("".join(own[:shared]) + name)), [])
+                    for skipped, table in entries[:MOST_NAMESAKES]:
+                        if not (shared and skipped):
+                            found.setdefault(table.name, (skipped, table))
+            if found:
+                return list(found.values())[:MOST_NAMESAKES]
+        return []

@@ -1,0 +1,131 @@
+"""Which tables hold people or organisations."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbsynth.planning.glance import Glance
+from dbsynth.planning.links import by_child
+from dbsynth.planning.names import is_actor, is_known, known, singular, table_words
+from dbsynth.privacy.personal import personal_kind
+from dbsynth.privacy.subjects import Party
+from dbsynth.schema import Kind, Link, Table
+
+PERSON_NAMES = frozenset({"first_name", "last_name", "full_name"})
+ACCOUNTS = frozenset({"email", "username", "national_id"})
+# What says who a row is comes among its first columns, and judging values takes about a millisecond each.
+COLUMNS_JUDGED = 12
+# Under this share of distinct values, a column says who a row belongs to and not who it is.
+IDENTIFYING = 0.5
+# Shorter than this, a word turns up at the end of unrelated ones.
+SHORTEST_ENDING = 6
+
+_PARTIES = {"persons": Party.PERSON, "organisations": Party.ORGANISATION, "handlers": Party.HANDLER}
+
+
+@cache
+def party_of_word(word: str) -> Party | None:
+    for entry, party in _PARTIES.items():
+        if is_known(word, "people", entry):
+            return party
+    for entry, party in _PARTIES.items():  # Django's `customuser`
+        endings = tuple(end for end in known("people", entry) if len(end) >= SHORTEST_ENDING or end == "user")
+        if singular(word).endswith(endings):
+            return party
+    return None
+
+
+def named_party(table: Table) -> Party | None:
+    return party_of_word(table_words(table)[-1])
+
+
+def personal_columns(glance: Glance, table: Table, by_value: bool) -> Iterator[tuple[str, str]]:
+    """The personal columns of a table, each with its kind."""
+    texts = [column.name for column in table.loaded if column.type.kind in (Kind.TEXT, Kind.ANY)]
+    nothing = pa.array([], pa.string())
+    for place, name in enumerate(texts):
+        if (by_value and place < COLUMNS_JUDGED) or personal_kind(name, table.name, False, nothing):
+            values = glance.column(table.name, name)
+            if not is_actor(name) and (kind := personal_kind(name, table.name, False, values)):
+                yield name, kind
+
+
+def _identities(glance: Glance, table: Table, by_value: bool) -> set[str]:
+    """The kinds of the columns that tell one person from another."""
+    kinds = set()
+    for name, kind in personal_columns(glance, table, by_value):
+        if kind in PERSON_NAMES | ACCOUNTS:
+            values = glance.spread(table.name, [name], 200).column(0)
+            if kind == "first_name" or pc.count_distinct(values).as_py() >= IDENTIFYING * len(values):
+                kinds.add(kind)
+    return kinds
+
+
+def likely_people(glance: Glance) -> list[str]:
+    """The tables that a key such as `author_id` may refer to, before any link is known."""
+    return [
+        name
+        for name, table in glance.schema.tables.items()
+        if named_party(table) in (Party.PERSON, Party.HANDLER)
+        or (not _is_thing(table) and _identities(glance, table, by_value=False))
+    ]
+
+
+def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
+    tables = glance.schema.tables
+    links = [link for link in links if link.child != link.parent]
+    referred = {link.parent for link in links}
+    people: dict[str, Party] = {}
+    detailed = set()
+    for name, table in tables.items():
+        party = named_party(table)
+        if not party and _is_thing(table):
+            continue
+        kinds = _identities(glance, table, by_value=name in referred and not party)
+        if kinds:
+            detailed.add(name)
+        if party:
+            people[name] = party
+        elif kinds & PERSON_NAMES or "national_id" in kinds or (kinds and name in referred):
+            people[name] = Party.PERSON
+        elif singular(table_words(table)[-1]) == "account" and name in referred:
+            people[name] = Party.ORGANISATION
+    outgoing = by_child(links, tables)
+    return {
+        name: party
+        for name, party in people.items()
+        if not _belongs(
+            tables[name], outgoing[name], people, own=name in detailed and bool(named_party(tables[name]))
+        )
+    }
+
+
+def _is_thing(table: Table) -> bool:
+    return is_known(table_words(table)[-1], "people", "things")
+
+
+def _belongs(table: Table, links: list[Link], people: Mapping[str, Party], own: bool) -> bool:
+    """Whether rows that look like people are memberships or records of those in another table."""
+    if own:
+        return False
+    party = people[table.name]
+    for link in links:
+        theirs = people.get(link.parent)
+        if theirs and not is_actor(link.columns[-1]) and link.columns != table.primary_key:
+            if set(link.columns) < set(table.primary_key) and len(links) > 1:
+                return True
+            if not link.optional and (theirs == party or (theirs == Party.PERSON and len(links) > 1)):
+                return True
+            if theirs == Party.PERSON and not named_party(table):
+                return True
+    return False
+
+
+def contact_column(glance: Glance, table: Table) -> str | None:
+    """A column that says whose row it is, in a table that leads to no table of people."""
+    found = {kind: name for name, kind in personal_columns(glance, table, by_value=False)}
+    return next(
+        (found[kind] for kind in ("national_id", "email", "username", "full_name") if kind in found), None
+    )

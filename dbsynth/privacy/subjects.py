@@ -1,0 +1,76 @@
+"""Whose data each row is. The privacy threshold counts subjects, never rows."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
+import numpy as np
+
+from dbsynth.arrays import follow
+from dbsynth.schema import Link, Use
+from dbsynth.tokens import Ints
+
+# A table of things with fewer rows than this many times k would leave its descendants nothing to learn from.
+TINY = 4
+
+
+class Party(Enum):
+    """What the rows of a table of people are."""
+
+    PERSON = "person"
+    ORGANISATION = "organisation"
+    HANDLER = "handler"  # staff, doctors, suppliers, authors: they serve others
+
+
+class Subjects:
+    """Gives each table its subject table, and each row its subject. Tables are added parents first."""
+
+    def __init__(self, people: Mapping[str, Party], totals: Mapping[str, int], k: int) -> None:
+        self.table_of: dict[str, str] = {}
+        self._people, self._totals, self._k = people, totals, k
+        self._numbers: dict[str, Ints] = {}  # unique across tables
+        self._reached: dict[str, Ints] = {}  # the same, but -1 where no row of the subject table is reached
+        self._next = 0
+
+    def choose(self, table: str, links: Sequence[Link]) -> str:
+        """Choose the subject table, given the links that say whose a row is, owner first."""
+        above = [self.table_of[link.parent] for link in links]
+        people = [name for name in above if name in self._people]
+        if table in self._people:
+            subject = table
+        elif people:
+            subject = max(people, key=self._rank)
+        else:
+            subject = next((name for name in above if self._totals[name] >= TINY * self._k), table)
+        self.table_of[table] = subject
+        return subject
+
+    def _rank(self, name: str) -> tuple[bool, int]:
+        # One patient seen by five doctors is still one patient, even where doctors are the more numerous.
+        served = self._people[name] != Party.HANDLER and self._totals[name] >= self._k
+        return served, self._totals[name]
+
+    def number(self, table: str, links: Sequence[Link], parents: Mapping[str, Ints], own: Ints) -> Ints:
+        """Each row's subject, from 0 up. `own` numbers the rows that turn out to be no one else's."""
+        subject = self.table_of[table]
+        own = own + self._next
+        self._next += len(own)
+        reached = numbers = own
+        if subject != table:
+            reached = np.full(len(own), -1, np.int64)
+            for link in links:
+                if self.table_of[link.parent] == subject:
+                    reached = _fill(reached, follow(self._reached[link.parent], parents[link.name]))
+            numbers = reached
+            others = [link for link in links if self.table_of[link.parent] in self._people]
+            for link in others:
+                numbers = _fill(numbers, follow(self._reached[link.parent], parents[link.name]))
+            for link in links:
+                if link.when or (link.use == Use.OWNER and self._totals[link.parent] >= self._k):
+                    numbers = _fill(numbers, follow(self._numbers[link.parent], parents[link.name]))
+            numbers = _fill(numbers, own)
+        self._reached[table], self._numbers[table] = reached, numbers
+        return np.unique(numbers, return_inverse=True)[1].astype(np.int64)
+
+
+def _fill(numbers: Ints, others: Ints) -> Ints:
+    return np.where(numbers < 0, others, numbers)
