@@ -113,9 +113,9 @@ def _numbered(cells: TableCells, operand: Operand, link: str) -> tuple[Ints, Int
 
 def find_line_numbers(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[LineNumber]:
     families = len(np.unique(cells.parents(link)))
-    for operand in own:
+    for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
         ticks, valid = cells.ticks(operand)
-        if not operand.axis or operand.axis.moment or not valid.all() or not len(ticks):
+        if not valid.all() or not len(ticks):
             continue
         first = int(ticks.min())
         # Every family holds the first number, which rules out most columns without a sort.
