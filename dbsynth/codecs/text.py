@@ -295,7 +295,9 @@ def fit_text(field: Field, evidence: Evidence) -> Codec:
     counts = np.bincount(places[places >= 0], minlength=len(shared))
     rows = np.flatnonzero((places < 0) & present(values))
     withheld = evidence.take(rows[lengths_of(values)[rows] > 0])
-    if not has_subjects(withheld.subjects, k):
+    if field.limits.json and len(rows):
+        styles = {"json": guess_style(field)}
+    elif not has_subjects(withheld.subjects, k):
         styles = {kind: replace(guess_style(field), kind=kind)} if kind and len(rows) else {}
     elif kind:
         styles = {kind: learn_style(field, kind, withheld, len(values), personal=True)}

@@ -31,6 +31,8 @@ LENGTH_GROUPS = 16
 DISTINCT_SHARE = 0.97
 # Patterns that cover this share of the values stand for them all, and so does a letter case.
 NEARLY_ALL = 0.9
+# A refused row keeps its persona for this many attempts, so that a new e-mail still agrees with the name.
+SAME_PERSONA = 2
 # Real phone numbers hold the digits of a fictional range now and then, but less often than this.
 BY_CHANCE = 0.05
 
@@ -116,6 +118,9 @@ def kinds_of(values: pa.StringArray) -> np.ndarray:
         kinds[rows[matches(values.take(rows), _MENTION.get(KINDS[code], _SPACED))]] = KINDS.index("prose")
     rows = np.flatnonzero(np.isin(kinds, [KINDS.index("secret"), KINDS.index("uuid")]))
     for kind in _FILES:
+        kinds[rows[matches(values.take(rows), _PLAIN[kind])]] = KINDS.index(kind)
+    rows = np.flatnonzero(kinds >= 0)
+    for kind in ("json", "html"):
         kinds[rows[matches(values.take(rows), _PLAIN[kind])]] = KINDS.index(kind)
     rows = np.flatnonzero(kinds < 0)
     for kind, pattern in _PLAIN.items():
@@ -292,8 +297,7 @@ def _styled(style: Style, request: Request) -> Request:
         rows = below(request.seeds, size)
         seeds = mix(rows + (request.salt << 31))
         return replace(request, seeds=seeds, personas=seeds, rows=rows, total=size, distinct=True)
-    # A refused row keeps its persona at first, so that a new e-mail address still agrees with the name.
-    if request.attempt > (0 if request.unique and style.kind not in ("email", "username") else 2):
+    if request.attempt > SAME_PERSONA:
         return replace(request, personas=mix(request.personas + np.uint64(request.attempt << 8)))
     return request
 

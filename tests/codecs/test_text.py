@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import json
 import re
 import xml.etree.ElementTree as ET
 
@@ -312,3 +313,12 @@ def test_redrawing_the_refused_rows_soon_makes_them_all_different(column, values
         refused = [key(value) in seen or bool(seen.add(key(value))) for value in made]
         waiting = waiting[np.array(refused, bool)]
     assert len(seen) == rows
+
+
+def test_withheld_json_is_replaced_by_json():
+    documents = [f'{{"to": "u{n}@corp.org"}}' for n in range(20)]
+    scalars = [f'"{digest(n)}"' for n in range(20)]
+    made = again(field("value"), documents + ["on"] * 20)[:20] + again(
+        field("c", limits=Limits(json=True)), scalars
+    )
+    assert all(isinstance(json.loads(value), dict) and "corp" not in value for value in made)
