@@ -11,6 +11,7 @@ from dbsynth.planning.names import (
     TableNames,
     is_actor,
     is_known,
+    is_position,
     known,
     names_one,
     singular,
@@ -129,16 +130,25 @@ class Keys:
 
     def candidates(self, table: Table, column: Column) -> list[Candidate]:
         """The keys that a column may refer to, likeliest first."""
-        own = Key(table.name, column.name)
-        identifies = column.name in self.of[table.name][:1]
+        if column.type.kind not in KEY_KINDS:
+            return []
         best: dict[Key, Candidate] = {}
-        if column.type.kind in KEY_KINDS:
-            for found in sorted(self._search(table, column.name), key=lambda c: (-c.clue, -c.closeness)):
-                if found.key == own or (identifies and found.key.table == table.name):
-                    continue
-                if not identifies or self.standing(found.key) > self.standing(own):
-                    best.setdefault(found.key, found)
+        for found in sorted(self._search(table, column.name), key=lambda c: (-c.clue, -c.closeness)):
+            if found.key not in best and self._may_refer(table, column.name, found):
+                best[found.key] = found
         return list(best.values())[:MOST_NAMESAKES]
+
+    def _may_refer(self, table: Table, column: str, found: Candidate) -> bool:
+        """Serial numbers fall within each other's ranges, so a table's own identifier needs a plain name."""
+        own, parent = Key(table.name, column), self.table(found.key.table)
+        identifies = column in self.of[table.name][:1]
+        if parent is table:
+            return not identifies and found.key != own and not is_position(column)
+        if identifies and self.standing(found.key) <= self.standing(own):
+            return False
+        if self.is_own(table, column) and (identifies or column == table.columns[0].name):
+            return found.clue == Clue.NAME and len(table_words(parent)) < len(table_words(table))
+        return not identifies or found.clue > Clue.ROLE or names_one(column, "holders")
 
     def _search(self, table: Table, column: str) -> Iterator[Candidate]:
         parts = plain_name(table, column)
@@ -205,4 +215,14 @@ class Keys:
             yield from (Candidate(key, Clue.PART if plain else Clue.ROLE, 1) for key in self.main(table.name))
         person = any(is_known(target[-1], "people", entry) for entry in ("persons", "handlers"))
         if is_actor(column) or names_one(column, "holders") or (mark and person):
-            yield from (Candidate(key, Clue.ROLE, 0.5 * self.is_users(key.table)) for key in self._people)
+            for key in self._people:
+                head = singular(table_words(self.table(key.table))[-1])
+                staff = is_actor(column) and head in ("employee", "staff", "admin", "agent", "operator")
+                likely = (
+                    0.5
+                    if self.is_users(key.table)
+                    else 0.4
+                    if staff
+                    else 0.2 * is_known(head, "people", "persons")
+                )
+                yield Candidate(key, Clue.ROLE, likely)

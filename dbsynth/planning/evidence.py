@@ -76,7 +76,9 @@ class Evidence:
         if not found:
             return Agreement(0, 0, 0, 0, False)
         reach, surprise = 1.0, found * min(pc.mean(pc.binary_length(values.distinct)).as_py() / 2, 8)
-        if (used := values.numbers) is not None and (numbers := self._numbers(key)) is not None:
+        if (used := as_numbers(values.distinct.filter(inside))) is not None and (
+            numbers := self._numbers(key)
+        ) is not None:
             reach = np.searchsorted(numbers, used[-1], side="right") / len(numbers)
             # The neighbours of the values used are a fair test of how easily a number hits this key.
             near = np.setdiff1d(np.concatenate([used - 1, used + 1]), used)

@@ -103,7 +103,7 @@ def _affordable(tables: Collection[tuple[int, float]], cap: int) -> int:
 
 
 def _may_hide_keys(table: Table) -> bool:
-    """Whether the first rows could mislead, so that a scan is worth its time: keys added later are NULL there."""
+    """Whether a scan is worth its time: a key that was added later is NULL in the first rows."""
     declared = {name for key in table.foreign_keys for name in key.columns}
     return any(
         column.nullable if column.name in declared else bool(split_key(column.name)[1])

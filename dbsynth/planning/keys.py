@@ -145,7 +145,8 @@ class _Finder:
         values = self._values(table, column)
         if not values.count:
             return self._only_zero(table, column, candidates[0], values)
-        marked = bool(split_key(column.name)[1]) or is_actor(column.name)
+        mark = split_key(column.name)[1]
+        token = self.keys.is_token(table.name, column.name) or is_actor(column.name)
         passed: list[tuple[tuple[float, ...], Key, Agreement]] = []
         for found in candidates:
             if not self.glance.totals[found.key.table] or (
@@ -155,6 +156,7 @@ class _Finder:
             agreement = self.evidence.agreement(values, found.key)
             plain = found.clue == Clue.NAME and self.keys.is_token(table.name, column.name)
             enough = agreement.share >= (CONTAINED_WHEN_NAMED if plain else CONTAINED)
+            marked = token or (bool(mark) and mark == split_key(found.key.column)[1])
             relative = found.key.table == table.name and names_one(column.name, "parents")
             if enough and (marked or relative or agreement.telling or agreement.reach >= BARE_REACH):
                 rank = (agreement.share >= CONTAINED, found.clue, agreement.telling, found.closeness)

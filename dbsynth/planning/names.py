@@ -119,6 +119,12 @@ def is_actor(column: str) -> bool:
     )
 
 
+def is_position(column: str) -> bool:
+    """Whether a column is named like a line number."""
+    parts, listed = words(column), known("keys", "positions")
+    return "".join(parts) in listed or (parts[-1] in listed and (len(parts) < 3 or parts[-2] in listed))
+
+
 class TableNames:
     """Finds tables by any ending of their names: `shop_order_statuses` by `order status` or `status`."""
 
@@ -135,7 +141,7 @@ class TableNames:
             found.sort(key=lambda entry: entry[0])
 
     def find(self, name: str, near: Table) -> list[tuple[int, Table]]:
-        """Tables called `name`, each with how many of its first words neither `name` nor `near` accounts for."""
+        """Tables called `name`, each with the number of first words that `name` and `near` leave out."""
         own = table_words(near)
         for form in (singular, lambda text: "~" + stem(text)):
             found: dict[str, tuple[int, Table]] = {}

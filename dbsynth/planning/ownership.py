@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from dbsynth.planning.glance import Glance
 from dbsynth.planning.links import by_child
 from dbsynth.planning.matching import depths, refers, stands_for_none
-from dbsynth.planning.names import is_actor, is_stamp, known, names_one, singular, table_words, words
+from dbsynth.planning.names import is_actor, is_position, is_stamp, names_one, singular, table_words, words
 from dbsynth.schema import Link, Role, Use
 from dbsynth.tokens import Ints
 
@@ -193,7 +193,7 @@ class _Planner:
             keys = [u for u in table.uniques if set(link.columns) <= set(u.columns) and not u.where]
             rests = [set(unique.columns) - set(link.columns) for unique in keys]
             numbered = any(
-                len(rest) == 1 and not rest & linked and (unique.overlaps or _is_position(*rest))
+                len(rest) == 1 and not rest & linked and (unique.overlaps or is_position(*rest))
                 for unique, rest in zip(keys, rests, strict=True)
             )
             parent = table_words(self.tables[link.parent])
@@ -210,7 +210,3 @@ class _Planner:
             )
 
         return max(able, key=rank)
-
-
-def _is_position(column: str) -> bool:
-    return names_one(column, "positions") or words(column)[-1] in known("keys", "positions")

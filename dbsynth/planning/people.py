@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dbsynth.planning.glance import Glance
 from dbsynth.planning.links import by_child
-from dbsynth.planning.names import is_actor, is_known, known, singular, table_words
+from dbsynth.planning.names import is_actor, is_known, known, singular, table_words, words
 from dbsynth.privacy.personal import personal_kind
 from dbsynth.privacy.subjects import Party
 from dbsynth.schema import Kind, Link, Table
@@ -32,7 +32,7 @@ def party_of_word(word: str) -> Party | None:
             return party
     for entry, party in _PARTIES.items():  # Django's `customuser`
         endings = tuple(end for end in known("people", entry) if len(end) >= SHORTEST_ENDING or end == "user")
-        if singular(word).endswith(endings):
+        if singular(word)[2:].endswith(endings):
             return party
     return None
 
@@ -56,7 +56,8 @@ def _identities(glance: Glance, table: Table, by_value: bool) -> set[str]:
     """The kinds of the columns that tell one person from another."""
     kinds = set()
     for name, kind in personal_columns(glance, table, by_value):
-        if kind in PERSON_NAMES | ACCOUNTS:
+        credited = kind == "full_name" and party_of_word(words(name)[0]) == Party.HANDLER
+        if kind in PERSON_NAMES | ACCOUNTS and not credited:
             values = glance.spread(table.name, [name], 200).column(0)
             if kind == "first_name" or pc.count_distinct(values).as_py() >= IDENTIFYING * len(values):
                 kinds.add(kind)
@@ -103,7 +104,9 @@ def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
 
 
 def _is_thing(table: Table) -> bool:
-    return is_known(table_words(table)[-1], "people", "things")
+    head = table_words(table)[-1]
+    endings = tuple(end for end in known("people", "things") if len(end) >= SHORTEST_ENDING)
+    return is_known(head, "people", "things") or singular(head).endswith(endings)
 
 
 def _belongs(table: Table, links: list[Link], people: Mapping[str, Party], own: bool) -> bool:

@@ -200,7 +200,8 @@ class _Judge:
                 doubt = next(self._doubts(table, entry), None)
                 if doubt is None:
                     return Decision(Role.KEEP, "a vocabulary, by its name and shape")
-                return Decision(Role.SYNTHESISE, f"named like a vocabulary, but {doubt}")
+                if sum(map(self.binds, self.outgoing[table.name])) < 2:  # a junction's name is its parents'
+                    return Decision(Role.SYNTHESISE, f"named like a vocabulary, but {doubt}")
         return Decision(Role.SYNTHESISE, "no sign of a vocabulary")
 
     def attached(self, table: Table, kept: Collection[str]) -> str | None:
@@ -270,7 +271,7 @@ class _Judge:
             if self._is_private(table):
                 yield "it has personal columns"
             if users and self._is_one_to_one(users, FEWEST_JUDGED[entry], total):
-                yield "its rows map nearly one to one onto the rows that use them"
+                yield "its rows map nearly one to one onto people"
 
     def _is_labelled(self, table: Table, content: list[Column], users: list[Link]) -> bool:
         texts = [
@@ -292,11 +293,10 @@ class _Judge:
             users,
             key=lambda link: self.glance.totals[link.child] * self.glance.filled(link.child, link.columns),
         )
-        if not self.glance.is_whole(link.child):
+        around = [*self.outgoing[link.child], *self.incoming[link.child]]
+        personal = any(other.child in self.people or other.parent in self.people for other in around)
+        if not personal or not self.glance.is_whole(link.child):
             return False
         keys = joined(self.glance.rows[link.child].select(list(link.columns)).columns).drop_null()
         used = pc.count_distinct(keys).as_py()
-        child = self.glance.schema.tables[link.child]
-        if is_known(table_words(child)[-1], "vocabularies", "translations"):
-            return False
         return bool(used >= max(fewest, total / 2) and len(keys) < SHARED_USE * used)

@@ -89,7 +89,7 @@ def _check_key(table: Table, key: KeyConfig, parent: Table) -> None:
         raise UsageError(f'{label} needs parent_columns, because "{parent.name}" has no primary key.')
     if len(referred) != len(key.columns):
         raise UsageError(
-            f"{label} has {len(key.columns)} column(s), but refers to {len(referred)} ({', '.join(referred)}). "
+            f"{label} has {len(key.columns)} column(s), but refers to {listing(referred)}. "
             "Give parent_columns one name for each column."
         )
 
@@ -105,9 +105,8 @@ def _table(schema: Schema, name: str) -> Table:
 def _check_columns(table: Table, names: Collection[str]) -> None:
     for name in names:
         if name not in table.by_name:
-            raise UsageError(
-                f'the config names a column "{name}" that "{table.name}" does not have.{_hint(name, table.by_name)}'
-            )
+            hint = _hint(name, table.by_name)
+            raise UsageError(f'the config names a column "{name}" that "{table.name}" does not have.{hint}')
 
 
 def _parents(table: Table, schema: Schema, config: Config) -> Iterator[tuple[Table, bool]]:

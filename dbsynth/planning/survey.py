@@ -37,7 +37,8 @@ def survey(
         glance = glance_at(source, totals, schema, config, done)
         if glance.cap < config.training_rows:
             notes.append(
-                f"Large tables are learned from {glance.cap:,} rows to bound memory. Set training_rows to read more."
+                f"To bound memory, large tables are learned from {glance.cap:,} rows. "
+                "Set training_rows to read more."
             )
         given = given_links(schema, config, notes)
         links = named_apart(discover(glance, given, likely_people(glance), empty, config, notes))
