@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dbsynth.databases.postgres.partitions import Part, accepted
-from dbsynth.databases.postgres.session import USER_SCHEMA, PostgresSession, outside_extensions
+from dbsynth.databases.postgres.session import USER_SCHEMA, PostgresSession, oid_array, outside_extensions
 from dbsynth.databases.postgres.types import Types, plain_operators
 from dbsynth.schema import Check, Column, ForeignKey, Index, Kind, Schema, Table, Unique
 
@@ -106,10 +106,8 @@ class Catalog:
             oids = session.column(f"SELECT c.oid {USER_TABLES} AND {chosen}")
             # Every name outside pg_catalog is then printed with its schema.
             session.execute("SET LOCAL search_path = pg_catalog")
-            self._read(f"'{{{','.join(map(str, oids))}}}'::oid[]")
-            self._owners = {
-                part.oid: name for name, root in self.roots.items() for part in root.descendants()
-            }
+            self._read(oid_array(oids))
+            self.owners = {part.oid: name for name, root in self.roots.items() for part in root.descendants()}
             self.schema = Schema(session.dialect, {name: self._table(name) for name in self.roots})
 
     def _read(self, oids: str) -> None:
@@ -229,10 +227,10 @@ class Catalog:
         seen = set()
         for part in parts:
             for constraint in self._constraints[part.oid]:
-                if constraint.parent not in self._owners:
+                if constraint.parent not in self.owners:
                     continue
                 columns = self._names(part.oid, constraint.numbers)
-                parent = self._owners[constraint.parent]
+                parent = self.owners[constraint.parent]
                 theirs = self._names(constraint.parent, constraint.parent_numbers)
                 if (columns, parent, theirs) not in seen:
                     seen.add((columns, parent, theirs))

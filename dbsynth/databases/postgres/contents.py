@@ -12,24 +12,29 @@ from dbsynth.databases.postgres.session import USER_SCHEMA, PostgresSession, out
 
 ASIDE = "dbsynth_replaced_"  # starts the name of what only waits to be dropped
 UNFINISHED = "dbsynth_unfinished"  # a schema that marks a build made in several transactions
-UNFINISHED_COMMENT = "dbsynth has not finished building this database. Run the same command again."
+# The mark's comment. Only the first says that nothing in the database is the user's.
+WAS_EMPTY = "dbsynth has not finished building this database. Run the same command again."
+WAS_IN_USE = "dbsynth has not finished replacing this database. Run the same command again."
 
 # Objects that stand alone in a schema. A table brings its sequences along, and an extension its members.
 OBJECTS = f"""
 SELECT d.classid, d.objid, o.type, o.identity, n.nspname, coalesce(o.name, o.identity),
-  EXISTS (SELECT FROM pg_depend i WHERE (i.classid, i.objid, i.objsubid, i.deptype) = (d.classid, d.objid, 0, 'i'))
+  EXISTS (SELECT FROM pg_depend i
+    WHERE (i.classid, i.objid, i.objsubid, i.deptype) = (d.classid, d.objid, 0, 'i'))
 FROM pg_depend d JOIN pg_namespace n ON (d.refclassid, d.refobjid) = (n.tableoid, n.oid),
   pg_identify_object(d.classid, d.objid, 0) o
 WHERE d.deptype = 'n' AND d.classid <> 'pg_extension'::regclass AND {USER_SCHEMA}
   AND {outside_extensions("d.classid", "d.objid")}
   AND NOT (o.type = 'sequence' AND EXISTS (SELECT FROM pg_depend s
     WHERE (s.classid, s.objid, s.refclassid) = (d.classid, d.objid, d.classid) AND s.deptype IN ('a', 'i')))
-  AND NOT EXISTS (SELECT FROM pg_depend i JOIN pg_depend x ON (x.classid, x.objid) = (i.refclassid, i.refobjid)
+  AND NOT EXISTS (SELECT FROM pg_depend i
+    JOIN pg_depend x ON (x.classid, x.objid) = (i.refclassid, i.refobjid)
     WHERE (i.classid, i.objid, i.deptype, x.deptype) = (d.classid, d.objid, 'i', 'e'))
 UNION ALL
 SELECT g.tableoid, g.oid, o.type, o.identity, NULL, o.name, false
 FROM (SELECT tableoid, oid FROM pg_event_trigger UNION ALL SELECT tableoid, oid FROM pg_foreign_server
-      UNION ALL SELECT tableoid, oid FROM pg_foreign_data_wrapper) g, pg_identify_object(g.tableoid, g.oid, 0) o
+      UNION ALL SELECT tableoid, oid FROM pg_foreign_data_wrapper) g,
+  pg_identify_object(g.tableoid, g.oid, 0) o
 WHERE {outside_extensions("g.tableoid", "g.oid")}"""
 KEYWORDS = {
     "composite type": "TYPE",
@@ -67,11 +72,20 @@ def schemas(session: PostgresSession) -> set[str]:
     return set(session.column(f"SELECT nspname FROM pg_namespace n WHERE {USER_SCHEMA}"))
 
 
+def mark(session: PostgresSession) -> str | None:
+    """The comment on the mark of an unfinished build, if there is one."""
+    return session.value(
+        f"SELECT min(coalesce(obj_description(oid, 'pg_namespace'), '{WAS_IN_USE}')) FROM pg_namespace"
+        f" WHERE nspname = '{UNFINISHED}'"
+    )
+
+
 def lock_room(session: PostgresSession) -> int:
     """The locks that the server promises room for, less those that others hold."""
     return session.value(
-        "SELECT current_setting('max_locks_per_transaction')::int * (current_setting('max_connections')::int"
-        " + current_setting('max_prepared_transactions')::int) - (SELECT count(*) FROM pg_locks WHERE NOT fastpath)"
+        "SELECT current_setting('max_locks_per_transaction')::int"
+        " * (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int)"
+        " - (SELECT count(*) FROM pg_locks WHERE NOT fastpath)"
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dbsynth.databases.postgres.catalog import Catalog
 from dbsynth.databases.postgres.isolation import isolated
 from dbsynth.databases.postgres.pg_dump import dump
-from dbsynth.databases.postgres.session import PostgresSession
+from dbsynth.databases.postgres.session import PostgresSession, oid_array
 from dbsynth.schema import Definition, Schema
 
 # Sections of statements, in the order they run.
@@ -39,6 +39,7 @@ UNION ALL SELECT {CONSTRAINT}, oid, conrelid FROM pg_constraint WHERE contype IN
 QUALIFIED = """
 SELECT '"' || replace(nspname, '"', '""') || '"."' || replace(relname, '"', '""') || '"'
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE {} ORDER BY 1"""
+UNFILLED_VIEWS = QUALIFIED.format("relkind = 'm' AND NOT relispopulated")
 DATABASE_SEARCH_PATH = """
 SELECT substr(setting, length('search_path=') + 1) FROM pg_db_role_setting, unnest(setconfig) setting
 WHERE setrole = 0 AND setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -50,18 +51,24 @@ def keys_of(table: str) -> str:
 
 
 def read_definition(session: PostgresSession, catalog: Catalog, schema: Schema) -> Definition:
-    owners = {part.oid: name for name, root in catalog.roots.items() for part in root.descendants()}
+    owners = catalog.owners
     gone = _left_behind(session, owners, schema)
-    oids = ",".join(str(oid) for oid in owners if (RELATION, oid) in gone)
-    entries = dump(session, session.column(QUALIFIED.format(f"c.oid = ANY ('{{{oids}}}'::oid[])")))
+    oids = oid_array(oid for oid in owners if (RELATION, oid) in gone)
+    entries = dump(session, session.column(QUALIFIED.format(f"c.oid = ANY ({oids})")))
     keyed = {(kind, oid): owners.get(table) for kind, oid, table in session.rows(UNIQUE_KEYS)}
 
     sections: dict[str, list[str]] = defaultdict(list)
-    dropped, guards = set(), set()
+    dropped: set[int] = set()
+    guards: set[int] = set()
+    foreign = {entry.number for entry in entries if entry.is_a("FOREIGN TABLE")}
     for entry in entries:
         sql = isolated(entry)
         if entry.identity in gone or dropped.intersection(entry.needs):
             dropped.add(entry.number)
+            continue
+        if entry.is_a("TABLE ATTACH") and foreign.intersection(entry.needs):
+            # With its server out of reach, it would make every query on the whole table fail.
+            sections[NOTES].append(f"A foreign table is no longer a partition: {entry.sql}")
             continue
         # Only an extension's owner may comment on it, and it brings its own comment.
         if not sql or sql.startswith(("COMMENT ON EXTENSION ", "-- *not* ")):
@@ -76,7 +83,7 @@ def read_definition(session: PostgresSession, catalog: Catalog, schema: Schema) 
         elif entry.after_rows and entry.identity[0] == CONSTRAINT and not entry.is_a("FK CONSTRAINT"):
             sections[LATE_CHECKS].append(sql)
 
-    sections[UNFILLED] = session.column(QUALIFIED.format("relkind = 'm' AND NOT relispopulated"))
+    sections[UNFILLED] = session.column(UNFILLED_VIEWS)
     sections[SEARCH_PATH] = session.column(DATABASE_SEARCH_PATH)
     if views := sum(entry.number in dropped and entry.is_a("VIEW", "MATERIALIZED VIEW") for entry in entries):
         sections[NOTES].append(f"Views that read a table that was left out were not created ({views}).")

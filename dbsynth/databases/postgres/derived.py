@@ -29,7 +29,8 @@ WITH RECURSIVE reads AS (
 ), depths (oid, depth) AS (
   SELECT oid, 0 FROM pg_class WHERE relkind = 'm'
   UNION SELECT reader, depth + 1 FROM depths JOIN reads ON read = oid WHERE depth < 100)
-SELECT n.nspname, c.relname FROM depths JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
+SELECT n.nspname, c.relname FROM depths JOIN pg_class c USING (oid)
+JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind = 'm' AND {USER_SCHEMA} AND {outside_extensions("c.tableoid", "c.oid")}
 GROUP BY 1, 2 ORDER BY max(depth), 1, 2"""
 
@@ -43,7 +44,8 @@ def advance_sequences(session: PostgresSession, tables: Sequence[Table]) -> None
             continue
         furthest = "max" if step > 0 else "min"
         ends = " UNION ALL ".join(
-            f"SELECT {furthest}(v)::numeric FROM (SELECT {_number(session, column)} FROM {session.relation(table)})"
+            f"SELECT {furthest}(v)::numeric"
+            f" FROM (SELECT {_number(session, column)} FROM {session.relation(table)})"
             f" AS numbers (v) WHERE v BETWEEN {lowest} AND {highest}"
             for table, column in drawing[oid]
         )

@@ -144,9 +144,10 @@ class Judge:
             ),
             fields=", ".join(fields),
         )
+        texts = "".join(f"c{i} text, " for i in range(len(names)))
         session.execute(
             "DROP TABLE IF EXISTS pg_temp.dbsynth_staged;"
-            f"CREATE TEMP TABLE dbsynth_staged ({''.join(f'c{i} text, ' for i in range(len(names)))}n int PRIMARY KEY);"
+            f"CREATE TEMP TABLE dbsynth_staged ({texts}n int PRIMARY KEY);"
             "CREATE OR REPLACE FUNCTION pg_temp.dbsynth_verdicts(total int) RETURNS TABLE"
             " (number int, code text, place int, relation text, rule text, field text, culprit int)"
             f" LANGUAGE plpgsql AS {session.string(body)}"

@@ -57,9 +57,10 @@ class PostgresBuild(BaseBuild[PostgresSession]):
             return self._judge.violations(_with_srids(table, rows))
 
     def _use_scratch_files(self, table: Table) -> None:
-        """Give the table new files, which the rollback deletes. Judged rows then leave no bloat and no WAL."""
+        """Give the table new files, which the rollback deletes, so judged rows leave no bloat or WAL."""
+        family = self.session.family(table)
         leaves = self.session.column(
-            f"SELECT oid::regclass FROM pg_class WHERE relkind = 'r' AND oid IN ({self.session.family(table)})"
+            f"SELECT oid::regclass FROM pg_class WHERE relkind = 'r' AND oid IN ({family})"
         )
         for leaf in leaves:
             self.session.attempt(f"ALTER TABLE {leaf} SET UNLOGGED")
@@ -104,7 +105,7 @@ class PostgresBuild(BaseBuild[PostgresSession]):
         """Bring statistics, sequences and materialized views up to the loaded rows."""
         session = self.session
         for table in tables:
-            session.execute(f"ANALYZE {session.name(table)}")
+            session.attempt(f"ANALYZE {session.name(table)}")
         advance_sequences(session, list(self.schema.tables.values()))
         self.notes += refresh_views(session, unfilled)
         self._validated = set(session.rows(VALIDATED_KEYS))

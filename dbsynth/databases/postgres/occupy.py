@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dbsynth.databases.postgres.catalog import USER_TABLES
 from dbsynth.databases.postgres.contents import EVENT_STATES
+from dbsynth.databases.postgres.definition import UNFILLED_VIEWS
 from dbsynth.databases.postgres.loading import PostgresBuild
 from dbsynth.databases.postgres.session import PostgresSession
 from dbsynth.databases.postgres.source import Reader
@@ -37,28 +38,31 @@ WHERE contype = 'f' AND conparentid = 0 AND {OWNED} AND ({{which}})"""
 class ExistingSchema(PostgresBuild):
     """Whatever is switched off for the load is switched back on before the transaction commits."""
 
-    def __init__(self, session: PostgresSession) -> None:
+    def __init__(self, session: PostgresSession, seeding: bool) -> None:
         self.reader = Reader(session)
         super().__init__(session, self.reader.reflect())
         self.sizes: dict[str, int] = {}
         self.restore: list[str] = []
+        self.held: dict[str, pa.Table] = {}
+        # Beside a real database, a view that migrations left unfilled may be meant to be.
+        self.unfilled = [] if seeding else session.column(UNFILLED_VIEWS)
         self.foreign = set(session.column(f"SELECT c.oid {USER_TABLES} AND NOT {OWNED}"))
         # Forced row security would hide rows from the owner, and refuse its COPY.
         self.forced = session.column(
-            f"SELECT c.oid::regclass {USER_TABLES} AND relforcerowsecurity AND row_security_active(c.oid) AND {OWNED}"
+            f"SELECT c.oid::regclass {USER_TABLES} AND {OWNED} AND row_security_active(c.oid)"
         )
         for name in self.forced:
             session.execute(f"ALTER TABLE ONLY {name} NO FORCE ROW LEVEL SECURITY")
 
     def existing(self, table: Table) -> pa.Table | None:
-        self.end_trial()
-        rows = self.reader.read(self.schema.tables[table.name])
-        return rows if len(rows) else None
+        if table.name not in self.held:
+            self.held[table.name] = self.reader.read(self.schema.tables[table.name])
+        return self.held[table.name] if len(self.held[table.name]) else None
 
     def require_ownership(self, table: Table) -> None:
         if any(part.oid in self.foreign for part in self.reader.catalog.roots[table.name].descendants()):
             raise TargetError(
-                f'filling "{table.name}" takes its owner, who can keep its triggers quiet and put off its keys.\n'
+                f'only the owner of "{table.name}" can keep its triggers quiet while it is filled.\n'
                 "Connect as the role that runs your migrations, or leave the table out with --exclude."
             )
 
@@ -73,6 +77,7 @@ class ExistingSchema(PostgresBuild):
     def prepare_trial(self, table: Table) -> None:
         session, family = self.session, self.session.family(table)
         self.require_ownership(table)
+        self.existing(table)  # while it holds no judged rows
         self.quiet_triggers(table)
         for name, rule in session.rows(RULES.format(family=family)):
             session.execute(f"ALTER TABLE {name} DISABLE RULE {rule}")
@@ -119,7 +124,11 @@ class ExistingSchema(PostgresBuild):
         self.session.execute("SET CONSTRAINTS ALL IMMEDIATE")
         for sql in self.restore:
             self.session.execute(sql)
-        self.derive(tables)
+        self.derive(tables, self.unfilled)
+        self.notes += [
+            f"{name} was not filled before either: REFRESH MATERIALIZED VIEW fills it."
+            for name in self.unfilled
+        ]
 
     def force_row_security(self) -> None:
         while self.forced:
@@ -136,12 +145,12 @@ class ExistingSchema(PostgresBuild):
 
 
 @contextmanager
-def occupy(session: PostgresSession) -> Iterator[ExistingSchema]:
+def occupy(session: PostgresSession, seeding: bool) -> Iterator[ExistingSchema]:
     build = None
     try:
         with session.doing(f'inspect the target "{session.database}"'):
             session.execute("BEGIN")
-            build = ExistingSchema(session)
+            build = ExistingSchema(session, seeding)
         yield build
     finally:
         with suppress(psycopg2.Error):

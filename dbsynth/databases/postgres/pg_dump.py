@@ -142,6 +142,11 @@ def dump(session: PostgresSession, left_out: Sequence[str]) -> list[Entry]:
     for section in ("pre-data", "post-data"):
         script = restore("--verbose", "--no-owner", "--no-tablespaces", f"--section={section}", "--file=-")
         entries += _entries(script, titles, after_rows=section == "post-data")
+    if titles and not entries:
+        raise DatabaseError(
+            f"the output of {folder / 'pg_restore'} is not in a form that dbsynth knows.\n"
+            "Upgrade dbsynth, or put the client programs of the source's own release first on PATH."
+        )
     return entries
 
 

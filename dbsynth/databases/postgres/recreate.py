@@ -71,9 +71,10 @@ class NewSchema(PostgresBuild):
             if self.one_transaction:
                 session.execute("BEGIN")
             elif contents.UNFINISHED not in self.old_schemas:
+                comment = contents.WAS_IN_USE if self.held else contents.WAS_EMPTY
                 session.execute(
                     f"CREATE SCHEMA {contents.UNFINISHED};"
-                    f"COMMENT ON SCHEMA {contents.UNFINISHED} IS '{contents.UNFINISHED_COMMENT}'"
+                    f"COMMENT ON SCHEMA {contents.UNFINISHED} IS '{comment}'"
                 )
             live = [held for held in self.held if not held.aside]
             if self.one_transaction and self.drop_at_once:
@@ -119,9 +120,8 @@ class NewSchema(PostgresBuild):
             try:
                 self._drop_replaced()
             except psycopg2.Error as error:
-                self.notes.append(
-                    f"What was replaced is still in the schemas named {contents.ASIDE}...: {session.explain(error)}"
-                )
+                reason = session.explain(error)
+                self.notes.append(f"What was replaced is still in the schemas {contents.ASIDE}*: {reason}")
 
     def _drop_replaced(self) -> None:
         contents.drop_aside(self.session)

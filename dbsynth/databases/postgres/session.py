@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -67,7 +67,12 @@ USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 
 def outside_extensions(catalog: str, oid: str) -> str:
     """A condition that an object, given by SQL for its catalog's oid and its own, is no extension's."""
-    return f"NOT EXISTS (SELECT FROM pg_depend e WHERE (e.classid, e.objid, e.deptype) = ({catalog}, {oid}, 'e'))"
+    member = f"(e.classid, e.objid, e.deptype) = ({catalog}, {oid}, 'e')"
+    return f"NOT EXISTS (SELECT FROM pg_depend e WHERE {member})"
+
+
+def oid_array(oids: Iterable[int]) -> str:
+    return f"'{{{','.join(map(str, oids))}}}'::oid[]"
 
 
 def connection_options(url: sa.URL) -> dict[str, Any]:

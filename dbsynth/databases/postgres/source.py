@@ -15,7 +15,7 @@ from dbsynth.databases.base import BaseSource
 from dbsynth.databases.postgres.catalog import READABLE, USER_TABLES, Catalog
 from dbsynth.databases.postgres.definition import read_definition
 from dbsynth.databases.postgres.keys import KeyList
-from dbsynth.databases.postgres.session import PostgresSession
+from dbsynth.databases.postgres.session import PostgresSession, oid_array
 from dbsynth.databases.postgres.transfer import copy_out
 from dbsynth.errors import DatabaseError
 from dbsynth.schema import Column, Definition, Kind, Schema, Table
@@ -26,6 +26,14 @@ PAGES_SCANNED = 200_000
 PAGE_THINNING = 20
 HASH_RANGE = 1 << 20
 NAMES_SHOWN = 10
+
+# Extensions that tables need, for a column's type or a default, directly or through a domain or an array.
+EXTENSIONS = """
+WITH RECURSIVE needed (catalog, oid) AS (
+  SELECT tableoid, oid FROM pg_class WHERE oid = ANY ({tables})
+  UNION SELECT tableoid, oid FROM pg_attrdef WHERE adrelid = ANY ({tables})
+  UNION SELECT refclassid, refobjid FROM needed JOIN pg_depend ON (classid, objid) = (catalog, oid))
+SELECT extname FROM pg_extension e JOIN needed ON (catalog, needed.oid) = (e.tableoid, e.oid) ORDER BY 1"""
 
 
 class Reader(BaseSource[PostgresSession]):
@@ -105,9 +113,11 @@ class PostgresSource(Reader):
     def __init__(self, session: PostgresSession) -> None:
         super().__init__(session)
         self.mark = secrets.randbits(63)  # an advisory lock, by which a target knows that it is this database
+        self._chosen: Schema | None = None
         with session.doing(f'open a snapshot of "{session.database}"'):
             tables = session.column(
-                f"SELECT format('%I.%I', n.nspname, c.relname) {USER_TABLES} AND NOT c.relispartition AND {READABLE}"
+                f"SELECT format('%I.%I', n.nspname, c.relname) {USER_TABLES}"
+                f" AND NOT c.relispartition AND {READABLE}"
             )
             session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             # LOCAL, so that nothing stays behind on a pooler's connection. A scan that joins another
@@ -120,6 +130,16 @@ class PostgresSource(Reader):
 
     def reflect(self) -> Schema:
         return self._visible
+
+    def definition(self, schema: Schema) -> Definition:
+        self._chosen = schema
+        return super().definition(schema)
+
+    def extensions_of_tables(self) -> list[str]:
+        """What the tables last defined cannot do without, or all tables if none has been."""
+        oids = [self.catalog.roots[name].oid for name in (self._chosen or self.reflect()).tables]
+        with self.session.doing("read the source's extensions"):
+            return self.session.column(EXTENSIONS.format(tables=oid_array(oids)))
 
     def count(self, table: Table) -> int:
         with self.session.doing(f'count the rows of "{table.name}"'), self.session.atomic(keep=False):
@@ -137,7 +157,10 @@ class PostgresSource(Reader):
         hidden = [name for name, root in self.catalog.roots.items() if root.oid not in readable]
         if hidden:
             schemas = session.quote_all(sorted({schema.tables[name].path[0] for name in hidden}))
-            grant = f"GRANT USAGE ON SCHEMA {schemas} TO {role}; GRANT SELECT ON ALL TABLES IN SCHEMA {schemas} TO {role};"
+            grant = (
+                f"GRANT USAGE ON SCHEMA {schemas} TO {role}; "
+                f"GRANT SELECT ON ALL TABLES IN SCHEMA {schemas} TO {role};"
+            )
             if len(hidden) == len(schema.tables):
                 raise DatabaseError(f"the role {role} may read no table of the source.\nAsk for: {grant}")
             self.notes.append(

@@ -61,7 +61,8 @@ class Runner:
         if found := EXTENSION.fullmatch(sql):
             name = self.session.string(unquoted(found[1]))
             homes = self.session.column(
-                f"SELECT nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = {name}"
+                "SELECT nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace"
+                f" WHERE extname = {name}"
             )
             if homes and homes != [unquoted(found[2])]:
                 return f"ALTER EXTENSION {found[1]} SET SCHEMA {found[2]}"

@@ -17,6 +17,7 @@ from dbsynth.databases.postgres.occupy import occupy
 from dbsynth.databases.postgres.recreate import recreate
 from dbsynth.databases.postgres.session import PostgresSession
 from dbsynth.databases.postgres.source import PostgresSource
+from dbsynth.databases.postgres.statements import UNAVAILABLE
 from dbsynth.errors import TargetError
 from dbsynth.schema import Definition, Schema
 
@@ -31,12 +32,14 @@ LOAD_SETTINGS = {
     "synchronous_commit": "off",  # until the last commit
     "work_mem": "64MB",  # for the joins that check foreign keys
 }
-IDENTITY = "SELECT system_identifier, d.oid FROM pg_control_system(), pg_database d WHERE datname = current_database()"
+IDENTITY = """
+SELECT system_identifier, d.oid FROM pg_control_system(), pg_database d WHERE datname = current_database()"""
 
 
 class PostgresTarget(BaseTarget[PostgresSession]):
     def __init__(self, session: PostgresSession, *, replace: str | None, existing: bool) -> None:
         super().__init__(session, session.database, replace=replace, existing=existing)
+        self._seeding = False
         with session.doing(f'open the target "{self.name}"'):
             session.settle("SESSION", **LOAD_SETTINGS)
             session.attempt("SET client_connection_check_interval = '1s'")  # not on every release or system
@@ -74,15 +77,31 @@ class PostgresTarget(BaseTarget[PostgresSession]):
             )
         return False
 
+    def check(self, source: Source | None) -> None:
+        super().check(source)
+        if isinstance(source, PostgresSource) and not self.existing:
+            for extension in source.extensions_of_tables():
+                self._check_extension(extension)
+
+    def _check_extension(self, name: str) -> None:
+        session = self.session
+        create = f"CREATE EXTENSION IF NOT EXISTS {session.quote(name)} CASCADE"
+        with session.doing(f'inspect the target "{self.name}"'), session.atomic(keep=False):
+            error = session.attempt(create)
+        # Any other refusal may come from what is about to be replaced.
+        if error and error.pgcode in UNAVAILABLE:
+            raise TargetError(
+                f'the source\'s tables need the extension "{name}": {session.explain(error)}\n'
+                f'Install it on the target\'s server, and have a superuser run in "{self.name}": {create};'
+            )
+
     def contents(self) -> list[str]:
-        held = contents.objects(self.session)
-        if contents.UNFINISHED in contents.schemas(self.session):
-            if self.existing:
-                raise TargetError(
-                    f'an earlier run did not finish building "{self.name}".\nRun that command again.'
-                )
-            # The rest is that run's own. What it set aside is still the user's.
-            held = [item for item in held if item.aside]
+        mark = contents.mark(self.session)
+        if mark and self.existing:
+            raise TargetError(
+                f'an earlier run did not finish building "{self.name}".\nRun that command again.'
+            )
+        held = [] if mark == contents.WAS_EMPTY else contents.objects(self.session)
         tables = [item for item in held if item.type == "table"]
         others = [] if self.existing else [item for item in held if item.schema and not item.internal]
         return [item.identity.removeprefix(f"{DEFAULT_SCHEMA}.") for item in tables or others]
@@ -92,7 +111,7 @@ class PostgresTarget(BaseTarget[PostgresSession]):
         role, read_only, can_create, in_default = session.rows(
             "SELECT quote_ident(current_user), current_setting('transaction_read_only')::bool,"
             " has_database_privilege(current_database(), 'CREATE'),"
-            f" (SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = '{DEFAULT_SCHEMA}')"
+            f" has_schema_privilege(to_regnamespace('{DEFAULT_SCHEMA}'), 'CREATE')"
         )[0]
         if read_only:
             raise TargetError(
@@ -124,4 +143,8 @@ class PostgresTarget(BaseTarget[PostgresSession]):
         return Definition(self.session.engine, "", {TABLES: tuple(before), KEYS: tuple(after)})
 
     def occupy(self) -> AbstractContextManager[Build]:
-        return occupy(self.session)
+        return occupy(self.session, self._seeding)
+
+    def fill(self, schema: Schema | None) -> AbstractContextManager[Build]:
+        self._seeding = schema is None
+        return super().fill(schema)

@@ -83,7 +83,7 @@ def copy_in(
     batches: Iterable[pa.Table],
     freeze: bool = False,
 ) -> None:
-    """One COPY of all the batches. Call it in a transaction, since a batch that raises ends the data early."""
+    """One COPY of all the batches. If one raises, the data ends there, for the caller to roll back."""
     sql = f"COPY {into} ({session.quote_all(names)}) FROM STDIN (FORMAT csv, FREEZE {freeze})"
     feed = Feed()
     with closing(session.connection.cursor()) as cursor:
@@ -98,7 +98,7 @@ def copy_in(
 
 
 def refused_column(error: psycopg2.Error, names: Sequence[str]) -> str | None:
-    """The column at which a COPY stopped. The server names it only in text that goes on to quote the value."""
+    """The column at which a COPY stopped. The server names it only in text that also quotes the value."""
     context = error.diag.context or ""
     places = {name: context.find(f" {name}: ") for name in names if f" {name}: " in context}
     return min(places, key=places.__getitem__, default=None)
