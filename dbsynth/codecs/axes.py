@@ -1,0 +1,48 @@
+"""Which columns have exact arithmetic, and on what axis."""
+
+import re
+
+import pyarrow as pa
+
+from dbsynth.arrays import flat
+from dbsynth.codecs.interface import Field
+from dbsynth.codecs.moments import MomentAxis, looks_like_moments, moment_axis
+from dbsynth.codecs.numerals import NUMBER, NUMERIC, NumberAxis, number_axis
+from dbsynth.codecs.strings import sample
+from dbsynth.schema import Kind
+
+MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
+TEXT_MOMENTS = 0.9  # the share of a text column that must be dates before all of it is taken for dates
+
+_NAMED_MOMENT = re.compile(r"(_at|_on|[a-z]At|(^|_)date|[a-z]Date|[Tt]imestamp)$")
+_NUMBER = re.compile(NUMBER)
+
+
+def holds_numbers(field: Field, values: pa.StringArray) -> bool:
+    """Whether the column is mainly numbers. A loosely typed engine allows them under any declared type."""
+    kind = field.type.kind
+    if kind in NUMERIC:
+        return not looks_like_moments(values.slice(0, 8), 0.5) or not looks_like_moments(values, 0.5)
+    if kind not in (*MOMENTS, Kind.TIME, Kind.ANY):
+        return False
+    some = sample(values, 40)
+    return 2 * sum(_NUMBER.match(text) is not None for text in some) > len(some)
+
+
+def holds_moments(field: Field, values: pa.StringArray) -> bool:
+    kind, limits = field.type, field.limits
+    if kind.kind in MOMENTS:
+        return not holds_numbers(field, values)
+    if kind.kind == Kind.TEXT and not len(values):
+        roomy = min(kind.length or 19, limits.longest or 19) >= 19
+        free = not (limits.pattern or limits.allowed or limits.json or limits.shortest)
+        return roomy and free and _NAMED_MOMENT.search(field.name) is not None
+    return kind.kind in (*NUMERIC, Kind.TEXT, Kind.ANY) and looks_like_moments(values, TEXT_MOMENTS)
+
+
+def find_axis(field: Field, values: pa.StringArray) -> NumberAxis | MomentAxis | None:
+    """The axis of a column of numbers or moments. With no values, the field alone decides."""
+    values = flat(values)
+    if holds_numbers(field, values):
+        return number_axis(field, values)
+    return moment_axis(field, values) if holds_moments(field, values) else None

@@ -1,0 +1,167 @@
+"""Codecs made of other codecs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dbsynth.arrays import present
+from dbsynth.codecs.bins import Bins
+from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
+from dbsynth.codecs.strings import matches, texts
+from dbsynth.stored import stored
+from dbsynth.tokens import Ints, Mask, Slot, Tokens
+
+Fit = Callable[[Field, Evidence], Codec]
+
+
+def enough(subjects: Ints, k: int) -> bool:
+    """Whether there are k distinct subjects."""
+    return len(set(subjects[: 8 * k].tolist())) >= k or len(np.unique(subjects)) >= k
+
+
+def takes_null(field: Field) -> bool:
+    return field.nullable and not field.limits.required
+
+
+def no_evidence(k: int) -> Evidence:
+    return Evidence(texts([]), np.empty(0, np.int64), k, 0)
+
+
+def stack(rows: int, columns: Sequence[NDArray]) -> Tokens:
+    """Tokens side by side, from columns and matrices."""
+    return np.column_stack([np.empty((rows, 0), np.int16), *columns]).astype(np.int16, copy=False)
+
+
+def pick(weights: NDArray[np.float64], count: int, rng: np.random.Generator) -> Ints:
+    bounds = np.cumsum(weights)
+    return np.searchsorted(bounds[:-1], rng.random(count) * bounds[-1], side="right")
+
+
+def gather(parts: Sequence[tuple[Ints, pa.StringArray]], count: int) -> pa.StringArray:
+    """A column from (rows, values) parts. Rows in no part are NULL."""
+    if len(parts) == 1 and len(parts[0][0]) == count:
+        return parts[0][1]
+    at = np.full(count, -1)
+    rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in parts)])
+    at[rows] = np.arange(len(rows))
+    return pa.concat_arrays([texts([]), *(values for _, values in parts)]).take(pa.array(at, mask=at < 0))
+
+
+@stored
+class Unmodelled:
+    """A codec that shows no slots: each of its tokens is drawn alone, by fixed weights."""
+
+    codec: Codec
+    weights: tuple[NDArray[np.float64], ...]
+
+    @classmethod
+    def blind(cls, codec: Codec, null_share: float) -> Unmodelled:
+        """Every token but 0 is as likely as the next."""
+        weights = [np.r_[float(slot.size == 1), np.ones(slot.size - 1)] for slot in codec.slots]
+        if weights and len(weights[0]) > 1:
+            weights[0] = np.r_[null_share, weights[0][1:] / weights[0].sum() * (1 - null_share)]
+        return cls(codec, tuple(weights))
+
+    @classmethod
+    def learned(cls, codec: Codec, values: pa.StringArray) -> Unmodelled:
+        """Tokens keep their shares. In later slots 0 only follows a NULL, so it is left out."""
+        tokens = codec.encode(values)
+        weights = [
+            np.bincount(tokens[:, at], minlength=slot.size) * 1.0 for at, slot in enumerate(codec.slots)
+        ]
+        for later in weights[1:]:
+            later[0] = not later[1:].any()
+        return cls(codec, tuple(weights))
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return ()
+
+    @property
+    def invented(self) -> bool:
+        return self.codec.invented
+
+    @property
+    def bins(self) -> Bins | None:
+        return getattr(self.codec, "bins", None)
+
+    def describe(self) -> str:
+        return self.codec.describe()
+
+    def encode(self, values: pa.StringArray) -> Tokens:
+        return stack(len(values), [])
+
+    def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:
+        drawn = [pick(weights, len(tokens), draw.rng) for weights in self.weights]
+        return self.codec.decode(stack(len(tokens), drawn), draw)
+
+
+def _branches(values: pa.StringArray, patterns: Sequence[str]) -> Ints:
+    """1 + the first pattern that each value matches, 1 + their number for the rest, and 0 for NULL."""
+    branches = present(values) * (len(patterns) + 1)
+    for at in reversed(range(len(patterns))):
+        branches[matches(values, patterns[at])] = at + 1
+    return branches
+
+
+@stored
+class Mixture:
+    """Values of several kinds in one column. The first slot says which, and each kind has its own codec."""
+
+    patterns: tuple[str, ...]  # one for each codec but the last
+    codecs: tuple[Codec, ...]
+    nullable: bool
+
+    @classmethod
+    def fit(cls, field: Field, evidence: Evidence, kinds: Sequence[tuple[str, Field, Fit]]) -> Mixture:
+        patterns = tuple(pattern for pattern, _, _ in kinds[:-1])
+        branches = _branches(evidence.values, patterns)
+        codecs = tuple(
+            fit(replace(part, nullable=False), evidence.take(np.flatnonzero(branches == at + 1)))
+            for at, (_, part, fit) in enumerate(kinds)
+        )
+        return cls(patterns, codecs, takes_null(field))
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        size = len(self.codecs) + 1
+        return (Slot(size, size), *(slot for codec in self.codecs for slot in codec.slots))
+
+    @property
+    def invented(self) -> bool:
+        return all(codec.invented for codec in self.codecs)
+
+    @property
+    def bins(self) -> None:
+        return None
+
+    def describe(self) -> str:
+        return "a mixture of " + "; ".join(codec.describe() for codec in self.codecs)
+
+    def encode(self, values: pa.StringArray) -> Tokens:
+        branches = _branches(values, self.patterns)
+        parts = [encode_where(codec, values, branches == at + 1) for at, codec in enumerate(self.codecs)]
+        return stack(len(values), [branches, *parts])
+
+    def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:
+        branches = tokens[:, 0] if self.nullable else np.maximum(tokens[:, 0], 1)
+        parts, start = [], 1
+        for at, codec in enumerate(self.codecs):
+            rows, stop = np.flatnonzero(branches == at + 1), start + len(codec.slots)
+            if len(rows):
+                parts.append((rows, codec.decode(tokens[rows, start:stop], draw.take(rows))))
+            start = stop
+        return gather(parts, len(tokens))
+
+
+def encode_where(codec: Codec, values: pa.StringArray, where: Mask) -> Tokens:
+    """Token 0 in every slot of the other rows."""
+    tokens = np.zeros((len(values), len(codec.slots)), np.int16)
+    if tokens.size and where.any():
+        tokens[where] = codec.encode(values.filter(where))
+    return tokens
