@@ -119,7 +119,8 @@ class Filling(MysqlBuild):
                 raise
             raise TargetError(
                 f"the {triggers[0].label} must be dropped for the load, and this account could not put it"
-                " back while the binary log is on.\nSet log_bin_trust_function_creators = 1 on the target server."
+                " back while the binary log is on.\n"
+                "Set log_bin_trust_function_creators = 1 on the target server."
             ) from None
         self.marker.record(Step(SILENCED, trigger.name, trigger.as_text()) for trigger in triggers)
         for trigger in triggers:

@@ -18,6 +18,7 @@ from dbsynth.databases.mysql.session import DENIED, DUPLICATE, FAILED_CHECK, LOS
 from dbsynth.databases.mysql.syntax import after, outline, quote, quote_all
 from dbsynth.databases.mysql.writing import RENDERED_ROWS, insert_statement, pieces, tuples
 from dbsynth.schema import Column, ColumnType, Kind
+from dbsynth.tokens import Ints
 
 MOST_WARNINGS = 1024  # that MySQL keeps of a statement; raising it there needs an administrator's right
 SPLIT_WAYS = 32  # two rounds then take the largest statement down to single rows
@@ -44,10 +45,14 @@ class Shadow:
         self.constrained = self._constrained()
         self.created = False
         self.judged = 0
+        # Where the only constraint is a key of one integer, rising values cannot collide. They are kept
+        # here, with their rows' numbers, and only sent if the order is ever broken.
+        self.counter = self._counter()
+        self.unsent: list[tuple[Ints, Ints]] = []
 
     def violations(self, rows: pa.Table) -> dict[int, str]:
         first, refused = self.judged, {}
-        for batch in rows.to_batches(RENDERED_ROWS):
+        for batch in filter(len, rows.to_batches(RENDERED_ROWS)):
             refused |= self._judge(batch)
         return {row - first: refused[row] for row in sorted(refused)}
 
@@ -63,11 +68,34 @@ class Shadow:
         sent = [
             column for column in columns if column.name in self.constrained or not self._fit(rows, column)
         ]
-        if not sent:
+        if not sent or (sent == [self.counter] and not refused and self._rises(rows, numbers)):
             return refused
         if not self.created:
             self.session.execute(self.sql)
             self.created = True
+        if self.counter:
+            counter, self.counter = self.counter, None
+            while self.unsent:
+                earlier, keys = self.unsent.pop(0)
+                self._send(
+                    pa.record_batch({counter.name: pa.array(keys).cast(pa.string())}), [counter], earlier, {}
+                )
+        return self._send(rows, sent, numbers, refused)
+
+    def _rises(self, rows: pa.RecordBatch, numbers: Ints) -> bool:
+        column = self.counter
+        if column is None or rows[column.name].null_count or not self._fit(rows, column):
+            return False
+        keys = rows[column.name].cast(pa.uint64() if column.type.minimum == "0" else pa.int64()).to_numpy()
+        if (self.unsent and keys[0] <= self.unsent[-1][1][-1]) or (keys[1:] <= keys[:-1]).any():
+            return False
+        self.unsent.append((numbers, keys))
+        return True
+
+    def _send(
+        self, rows: pa.RecordBatch, sent: list[Column], numbers: Ints, refused: dict[int, str]
+    ) -> dict[int, str]:
+        """Add the server's verdict on the rows that are not yet `refused`."""
         rows = rows.append_column(ROW.name, pa.array(numbers).cast(pa.string()))
         texts = tuples(rows, [ROW, *sent], self.session.mariadb)
         if refused:
@@ -82,7 +110,7 @@ class Shadow:
         collation = collation_of(self.definitions[column.name], self.layout)
         return surely_fit(rows[column.name], column.type, collation)
 
-    def _sift(self, into: str, texts: pa.Array, numbers: np.ndarray) -> dict[int, str]:
+    def _sift(self, into: str, texts: pa.Array, numbers: Ints) -> dict[int, str]:
         if len(numbers) == 1:
             culprit = self._strictly(into, texts, int(numbers[0]))
             return {} if culprit is None else {int(numbers[0]): culprit}
@@ -94,7 +122,7 @@ class Shadow:
                 refused |= self._sift(into, texts[start : start + step], numbers[start : start + step])
         return refused
 
-    def _leniently(self, into: str, texts: pa.Array, numbers: np.ndarray) -> dict[int, str] | None:
+    def _leniently(self, into: str, texts: pa.Array, numbers: Ints) -> dict[int, str] | None:
         """The verdict, or None if anything happened but rows being skipped."""
         session = self.session
         try:
@@ -167,6 +195,13 @@ class Shadow:
         texts += [column.computed for column in self.table.columns if column.computed]
         names = {name for unique in self.table.uniques for name in unique.columns}
         return names.union(*(mentioned(sql, self.definitions) for sql in texts))
+
+    def _counter(self) -> Column | None:
+        table = self.table
+        if len(table.uniques) != 1 or len(self.constraints) != 1 or table.loaded != table.columns:
+            return None
+        first, *others = (table.by_name[name] for name in table.uniques[0].columns)
+        return first if table.uniques[0].plain and not others and first.type.kind == Kind.INTEGER else None
 
     def _create_statement(self) -> str:
         numbers = count()

@@ -14,6 +14,7 @@ from dbsynth.databases.mysql.syntax import Edit, Token, edit, find, hex_binary_s
 SYSTEM_DATABASES = {"information_schema", "mysql", "performance_schema", "sys"}
 BEFORE_TABLE = {"FROM", "JOIN", "STRAIGHT_JOIN", "UPDATE", "INTO", "TABLE", "CALL", "TRUNCATE", "IGNORE"}
 BEFORE_TABLE |= {"INSERT", "REPLACE", "USING", "EXISTS", "REFERENCES", "HANDLER"}
+AFTER_TABLES = {"SELECT", "WHERE", "SET", "GROUP", "ORDER", "HAVING", "LIMIT", "WINDOW", "INTO", "THEN", ";"}
 # The flags of each engine's sql_mode that the other refuses. None of them changes what a stored body does.
 PRIVATE_MODES = {"NO_AUTO_CREATE_USER", "TIME_TRUNCATE_FRACTIONAL", "IGNORE_BAD_TABLE_OPTIONS"}
 
@@ -53,13 +54,34 @@ class Program:
         return scan(self.sql, self.mode)
 
     @cached_property
+    def table_places(self) -> set[int]:
+        """The tokens at which the name of a table could begin."""
+        places, listing = set(), [False]  # at each depth of brackets, whether a list of tables is open
+        for at, token in enumerate(self.tokens):
+            key = token.key
+            if key in BEFORE_TABLE or (
+                key in (",", "(") and listing[-1] and self._continues_list(at, places)
+            ):
+                places.add(at + 1)
+            if key == "(":
+                listing.append(at + 1 in places)
+            elif key == ")" and len(listing) > 1:
+                listing.pop()
+            elif key in ("FROM", "UPDATE") or key in AFTER_TABLES:
+                listing[-1] = key not in AFTER_TABLES
+        return places
+
+    def _continues_list(self, at: int, places: set[int]) -> bool:
+        return self.tokens[at].key == "," or (at in places and self.tokens[at - 1].key != "USING")
+
+    @cached_property
     def uses(self) -> set[str]:
         """The names, in lower case, that stand where a table, view, sequence or routine could."""
         tokens, names = self.tokens, set()
         for at, token in enumerate(tokens[1:], 1):
             before, following = tokens[at - 1].key, "".join(t.key for t in tokens[at + 1 : at + 2])
             subject = self.kind == "TRIGGER" and before == "ON"
-            if token.identifier and (before in BEFORE_TABLE or following in (".", "(") or subject):
+            if token.identifier and (at in self.table_places or following in (".", "(") or subject):
                 names.add(token.identifier.lower())
         return names - {self.name.lower()}
 
@@ -103,7 +125,7 @@ class Program:
         for at, name in enumerate(names[:-2]):
             if not name or not dots[at + 1] or dots[at - 1]:
                 continue
-            placed = tokens[at - 1].key in BEFORE_TABLE or [t.text for t in tokens[at + 3 : at + 4]] == ["("]
+            placed = at in self.table_places or [t.text for t in tokens[at + 3 : at + 4]] == ["("]
             certain = (dots[at + 3] and tokens[at - 1].text != ":") or name not in local
             if name == database:
                 if certain or placed or names[at + 2] in own:

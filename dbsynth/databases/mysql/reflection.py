@@ -6,6 +6,7 @@ MariaDB's leaves out periods and hides constraints from an account that can only
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -95,6 +96,8 @@ def _column(part: Part, layout: Layout) -> Column:
         # The bounds of a system-versioned row are filled in by the server, as the time of the write.
         computed = _plain(expression.inside) if expression.kind == "group" else "CURRENT_TIMESTAMP(6)"
     default = None if part.default in (None, "NULL") else _plain(part.default or "")
+    # MariaDB prints a sequence with its database, which is no part of the schema.
+    default = default and re.sub(r"^nextval\(`(?:[^`]|``)*`\.", "nextval(", default)
     declared = "json" if is_json_alias(part) and kind.kind == Kind.JSON else part.declared_type
     if srid := part.setting("SRID") or part.setting("REF_SYSTEM_ID"):
         declared += f" SRID {srid}"

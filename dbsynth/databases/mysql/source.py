@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -83,6 +84,13 @@ class MysqlSource(BaseSource[MysqlSession]):
 
     def order(self, table: Table) -> str:
         return quote_all(table.primary_key)
+
+    def read(self, table: Table, columns: Sequence[str] | None = None, **which: Any) -> pa.Table:
+        if columns and not table.primary_key and (table.indexes or table.uniques):
+            # With no key to sort by, the order would depend on which index covers the columns.
+            every = dict.fromkeys([*(column.name for column in table.loaded), *columns])
+            return super().read(table, list(every), **which).select(columns)
+        return super().read(table, columns, **which)
 
     def fetch(self, sql: str, columns: Sequence[Column]) -> pa.Table:
         blocks = list(self.session.connection.columns(sql.encode()))

@@ -61,12 +61,15 @@ def from_server(values: pa.Array, column: Column) -> pa.Array:
 
 
 def writing(column: Column, mariadb: bool) -> tuple[str, str]:
-    """The SQL before and after one of `fields` that makes it a value of the column."""
+    """The SQL before and after one of `fields`, unless NULL, that makes it a value of the column."""
     kind = column.type.kind
     if kind == Kind.BINARY:
         return "UNHEX(", ")"
     if kind == Kind.GEOMETRY:
-        return "ST_GeomFromText(", f", {srid_of(column) or 0}{'' if mariadb else AXES})"
+        srid = srid_of(column) or 0
+        if mariadb:  # which makes NULL of text that it cannot read, where an error is wanted
+            return "COALESCE(ST_GeomFromText(", f", {srid}), '')"
+        return "ST_GeomFromText(", f", {srid}{AXES})"
     if kind == Kind.VECTOR:
         return "VEC_FromText(" if mariadb else "STRING_TO_VECTOR(", ")"
     if column.type.name == "bit":
@@ -94,7 +97,9 @@ def fields(values: pa.Array, column: Column) -> pa.Array:
 def constants(values: pa.Array, column: Column, mariadb: bool) -> pa.Array:
     before, following = writing(column, mariadb)
     texts = fields(values, column)
-    return pc.binary_join_element_wise(before, texts, following, "") if before else texts
+    if not before:
+        return texts
+    return pc.if_else(values.is_valid(), pc.binary_join_element_wise(before, texts, following, ""), texts)
 
 
 def comparands(values: pa.Array, column: Column, mariadb: bool) -> pa.Array:

@@ -61,7 +61,7 @@ class Writer:
 
     def write(self, table: Table, rows: pa.Table, *, transactional: bool) -> None:
         columns = [table.by_name[name] for name in rows.column_names]
-        for batch in rows.to_batches(RENDERED_ROWS):
+        for batch in filter(len, rows.to_batches(RENDERED_ROWS)):
             if not (self.uploads and transactional and self._upload(table, batch, columns)):
                 self._insert(table, batch, columns)
 
@@ -79,7 +79,9 @@ class Writer:
         for at, column in enumerate(columns):
             before, following = values.writing(column, session.mariadb)
             targets.append(f"@field{at}" if before else quote(column.name))
-            settings += [f"{quote(column.name)} = {before}@field{at}{following}"] if before else []
+            if before:
+                value = f"IF(@field{at} IS NULL, NULL, {before}@field{at}{following})"
+                settings.append(f"{quote(column.name)} = {value}")
         sql = (
             f"LOAD DATA LOCAL INFILE 'rows' INTO TABLE {session.name(table)} CHARACTER SET utf8mb4 {FIELDS}"
             f" ({', '.join(targets)})" + (f" SET {', '.join(settings)}" if settings else "")
