@@ -53,7 +53,7 @@ class TextCodec:
     starts: Ints  # where each token's values begin, and where the last one's end
     kinds: tuple[str, ...]  # of the source values that each style stands for
     styles: tuple[Style, ...]
-    literals: tuple[str, ...]  # spelled out by the schema, and not common in the source
+    literals: tuple[str, ...]  # spelled out by a CHECK, and not common in the source
     rest: bool  # some values are withheld
     mainly_invented: bool
 
@@ -313,7 +313,8 @@ def fit_text(field: Field, evidence: Evidence) -> Codec:
         starts,
         tuple(styles),
         tuple(styles.values()),
-        tuple(literal for literal in literals if literal),
+        # A default that is hardly used is a placeholder, and no state of the application.
+        tuple(literal for literal in literals if literal and literal != field.limits.default),
         rest=len(rows) > 0,
         mainly_invented=len(rows) > 0 and bool(kind or len(rows) > counts.sum()),
     )

@@ -107,6 +107,11 @@ def test_more_shared_values_than_tokens_keep_their_frequencies():
     assert set(made) <= set(values) and len(set(made)) > 1950 and made.count("tag 0") == 3000
 
 
+def test_an_unused_default_is_not_drawn():
+    column = field("note", limits=Limits(default="n/a", literals=("n/a",)))
+    assert set(again(column, ["fine"] * 5000)) == {"fine"}
+
+
 def test_a_rare_literal_is_drawn_at_a_rate_that_ignores_who_had_it():
     column = field("state", limits=Limits(literals=("void",)))
     assert again(column, ["open"] * 5000).count("void") in range(3, 25)
