@@ -8,6 +8,7 @@ from enum import IntEnum
 from dbsynth.planning.glance import Glance
 from dbsynth.planning.names import (
     MOST_NAMESAKES,
+    SHORTEST_ENDING,
     TableNames,
     is_actor,
     is_known,
@@ -22,8 +23,6 @@ from dbsynth.planning.names import (
 from dbsynth.schema import Column, Kind, Table
 
 KEY_KINDS = (Kind.INTEGER, Kind.TEXT, Kind.UUID, Kind.DECIMAL, Kind.FLOAT, Kind.BINARY, Kind.ANY)
-# Shorter than this, a table's name turns up at the end of unrelated words.
-SHORTEST_ENDING = 4
 # Column prefixes such as the `ps` of `ps_partkey` are no longer than this.
 LONGEST_PREFIX = 4
 
@@ -200,8 +199,11 @@ class Keys:
             for key in self._by_name.get(ending + mark, [])[:1]:
                 yield Candidate(key, Clue.PART, closeness)
         for end in range(1, len(target)):  # user_from_id
-            if target[end] in ("from", "to", "a", "b", "one", "two", "src", "dst", "old", "new"):
+            if target[end] in ("from", "to", "a", "b", "z", "one", "two", "src", "dst", "old", "new"):
                 yield from self._by_table(table, "".join(target[:end]), mark or "id", Clue.PART)
+        for parent in self.names.containing(name, table) if mark == "id" else ():
+            kindred = table_words(parent)[0] == table_words(table)[0]
+            yield from (Candidate(key, Clue.PART, kindred - 2) for key in self.main(parent.name))
         if len(target[-1]) <= 5:
             for parent in self._by_initials[target[-1][:2]][: 4 * MOST_NAMESAKES]:
                 if parent is not table and _abbreviates(target[-1], table_words(parent)[-1]):

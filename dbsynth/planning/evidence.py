@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from dbsynth.arrays import flat, hash_text
 from dbsynth.planning.candidates import Key, Keys
-from dbsynth.planning.matching import NONE_VALUES, mask
+from dbsynth.planning.matching import NONE_VALUES, are_uuids, mask
+from dbsynth.planning.names import MOST_NAMESAKES
 
 # Distinct values looked up in a parent: enough to tell 90% from 85%.
 VALUES_CHECKED = 2000
@@ -117,7 +118,7 @@ class Evidence:
         return keys, joined[order], owners[order]
 
     def holders(self, values: Values) -> list[Key]:
-        """The keys that hold most of a few of these values, smallest table first."""
+        """The keys that may hold these values, smallest table first."""
         keys, hashes, owners = self._index
         wanted = hash_text(values.distinct[:VALUES_SEARCHED])
         spans = zip(
@@ -125,4 +126,13 @@ class Evidence:
         )
         hits = np.bincount(np.concatenate([owners[start:end] for start, end in spans]))
         found = [keys[at] for at in np.flatnonzero(hits >= 0.75 * len(wanted))]
-        return sorted(found, key=lambda key: self._glance.totals[key.table])
+        if not found and are_uuids(values.distinct[:VALUES_SEARCHED]).all():
+            found = self._large_uuid_keys
+        return sorted(found, key=lambda key: self._glance.totals[key.table])[:MOST_NAMESAKES]
+
+    @cached_property
+    def _large_uuid_keys(self) -> list[Key]:
+        """Keys too large to index here. A UUID is telling enough to be worth a query on each."""
+        large = [table for table in self._keys.of if not self._glance.is_whole(table)]
+        keys = [Key(table, column) for table in large for column in self._keys.of[table]]
+        return [key for key in keys if are_uuids(self._glance.column(key.table, key.column)[:5]).any()]

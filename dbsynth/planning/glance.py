@@ -18,7 +18,9 @@ from dbsynth.tokens import Mask
 # Rows looked at in a large table: enough to see a column that one row in a thousand fills.
 GLANCE_ROWS = 10_000
 # Rows that show how wide a table is before the rest is read.
-WIDTH_ROWS = 500
+WIDTH_ROWS = 200
+# However wide its rows, a table is learned from this many.
+FEWEST_ROWS = 1000
 # What the rows read from all tables may take together, before parent rows are added to the samples.
 MEMORY_BYTES = 400 << 20
 
@@ -33,7 +35,7 @@ class Glance:
     rows: dict[str, pa.Table]
     totals: dict[str, int]
     source: Source | None = None  # None when there is only a schema to go by
-    cap: int = 0  # the rows to learn a large table from
+    caps: dict[str, int] = field(default_factory=dict)  # per table: the rows to learn from
     _distinct: dict[tuple[str, tuple[str, ...]], bool] = field(default_factory=dict)
 
     def is_whole(self, table: str) -> bool:
@@ -73,40 +75,41 @@ class Glance:
 def glance_at(
     source: Source, totals: dict[str, int], schema: Schema, config: Config, done: Callable[[int], None]
 ) -> Glance:
-    rows = {}
-    for name, table in schema.tables.items():
-        limit = WIDTH_ROWS if totals[name] > min(GLANCE_ROWS, config.training_rows) else None
-        rows[name] = source.read(table, limit=limit) if totals[name] and table.loaded else no_rows(table)
-    cap = config.training_rows
+    rows = {
+        name: source.read(table, limit=WIDTH_ROWS) if totals[name] and table.loaded else no_rows(table)
+        for name, table in schema.tables.items()
+    }
+    caps = dict.fromkeys(rows, config.training_rows)
     if "training_rows" not in config.model_fields_set:
-        cap = _affordable(
-            [(totals[name], seen.nbytes / len(seen)) for name, seen in rows.items() if len(seen)], cap
-        )
+        widths = {name: max(seen.nbytes, 1) / max(len(seen), 1) for name, seen in rows.items()}
+        allowance = _allowance([min(totals[name], caps[name]) * widths[name] for name in rows])
+        caps = {name: int(min(caps[name], max(allowance / widths[name], FEWEST_ROWS))) for name in rows}
     for name, table in schema.tables.items():
         if len(rows[name]) < totals[name] and table.loaded:
-            if totals[name] <= cap:
+            if totals[name] <= caps[name]:
                 rows[name] = source.read(table)
             elif _may_hide_keys(table):
-                rows[name] = source.read(table, fraction=min(GLANCE_ROWS, cap) / totals[name])
-            else:
-                rows[name] = source.read(table, limit=min(GLANCE_ROWS, cap))
+                rows[name] = source.read(table, fraction=min(GLANCE_ROWS, caps[name] / 2) / totals[name])
         if len(rows[name]) >= totals[name]:
             done(totals[name])
-    return Glance(schema, rows, totals, source, cap)
+    return Glance(schema, rows, totals, source, caps)
 
 
-def _affordable(tables: Collection[tuple[int, float]], cap: int) -> int:
-    """The cap, lowered until tables of these sizes and row widths fit in memory together."""
-    while cap > GLANCE_ROWS and sum(min(total, cap) * width for total, width in tables) > MEMORY_BYTES:
-        cap = max(GLANCE_ROWS, cap * 4 // 5)
-    return cap
+def _allowance(sizes: Collection[float]) -> float:
+    """The bytes that each table may take, so that the largest share what the others leave."""
+    left = float(MEMORY_BYTES)
+    for place, size in enumerate(sorted(sizes)):
+        if size > (share := left / (len(sizes) - place)):
+            return share
+        left -= size
+    return float("inf")
 
 
 def _may_hide_keys(table: Table) -> bool:
     """Whether a scan is worth its time: a key that was added later is NULL in the first rows."""
     declared = {name for key in table.foreign_keys for name in key.columns}
-    return any(
+    return not declared or any(
         column.nullable if column.name in declared else bool(split_key(column.name)[1])
         for column in table.loaded
-        if column.name not in table.primary_key
+        if (column.name,) != table.primary_key
     )

@@ -21,6 +21,7 @@ from dbsynth.planning.names import (
     singular,
     split_key,
     table_words,
+    words,
 )
 from dbsynth.planning.polymorphic import find_arms
 from dbsynth.schema import Column, Kind, Link, Table
@@ -104,6 +105,8 @@ class _Finder:
         target, mark = split_key(column.name)
         if known("keys", "outside").intersection(target[:-1]):
             return False
+        if found.key.table == table.name:
+            return found.clue == Clue.PART and found.closeness > 0
         if found.clue == Clue.NAME:
             return self.keys.is_token(table.name, column.name) or mark == split_key(found.key.column)[1]
         if found.clue == Clue.PART:
@@ -135,6 +138,8 @@ class _Finder:
         return self._link(table, column, key, self._values(table, column), link.reason)
 
     def _values(self, table: Table, column: Column) -> Values:
+        if self.keys.is_token(table.name, column.name):
+            return Values(self.glance.column(table.name, column.name))
         return Values(self.glance.spread(table.name, [column.name]).column(0))
 
     def _link(self, table: Table, column: Column, key: Key, values: Values, reason: str) -> Link:
@@ -157,7 +162,8 @@ class _Finder:
             plain = found.clue == Clue.NAME and self.keys.is_token(table.name, column.name)
             enough = agreement.share >= (CONTAINED_WHEN_NAMED if plain else CONTAINED)
             marked = token or (bool(mark) and mark == split_key(found.key.column)[1])
-            relative = found.key.table == table.name and names_one(column.name, "parents")
+            phrase = len(words(column.name)) > 1 and names_one(column.name, "relatives")
+            relative = found.key.table == table.name and (phrase or names_one(column.name, "parents"))
             if enough and (marked or relative or agreement.telling or agreement.reach >= BARE_REACH):
                 rank = (agreement.share >= CONTAINED, found.clue, agreement.telling, found.closeness)
                 passed.append(((*rank, agreement.share, agreement.coverage), found.key, agreement))
@@ -203,7 +209,7 @@ class _Finder:
             and values.count >= FEWEST_UNNAMED
         )
         passed = []
-        for key in self.evidence.holders(values)[:MOST_NAMESAKES]:
+        for key in self.evidence.holders(values):
             if key == own or (identifies and self.keys.standing(key) <= self.keys.standing(own)):
                 continue
             if key.table == table.name and not values.repeats and column.name in self.keys.of[table.name]:
@@ -215,9 +221,8 @@ class _Finder:
             # Round numbers are sparse too, so a measure must also use much of the key.
             telling = agreement.telling and (token or values.numbers is None or agreement.coverage >= 0.5)
             if agreement.share >= CONTAINED and (telling or covers):
-                passed.append(
-                    ((round(agreement.share, 2), *self.keys.standing(key)[:1], agreement.coverage), key)
-                )
+                standing = self.keys.standing(key)
+                passed.append(((round(agreement.share, 2), standing[0], agreement.coverage, standing), key))
         if not passed:
             return None
         key = max(passed, key=lambda entry: entry[0])[1]

@@ -22,6 +22,10 @@ def mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
     return flat(flags).fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def are_uuids(values: pa.Array | pa.ChunkedArray) -> Mask:
+    return mask(pc.match_substring_regex(values, _UUID))
+
+
 def joined(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.StringArray:
     """One text per row for a key of any width: NULL when any part is."""
     return flat(columns[0] if len(columns) == 1 else pc.binary_join_element_wise(*columns, "\x1f"))
@@ -112,7 +116,7 @@ def askable(keys: pa.Table, table: Table, columns: Sequence[str]) -> pa.Table:
     for at, name in enumerate(columns):
         kind = table.by_name[name].type
         if kind.kind == Kind.UUID:
-            keys = keys.filter(pc.match_substring_regex(keys[name], _UUID))
+            keys = keys.filter(are_uuids(keys[name]))
         elif kind.kind == Kind.INTEGER:
             if not pc.all(pc.ascii_is_decimal(keys[name]), min_count=0).as_py():
                 keys = keys.set_column(at, name, _loosely(keys[name]))

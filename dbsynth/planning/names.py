@@ -16,6 +16,8 @@ from dbsynth.schema import Table
 PADDING = frozenset({"tbl", "tb", "t", "table", "list", "master", "mst", "info", "header", "dim", "base"})
 # A name that hundreds of tables share identifies none of them, so only the first few are tried.
 MOST_NAMESAKES = 12
+# Shorter than this, a table's name turns up at the end of unrelated words.
+SHORTEST_ENDING = 4
 
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index"}
 
@@ -126,31 +128,51 @@ def is_position(column: str) -> bool:
 
 
 class TableNames:
-    """Finds tables by any ending of their names: `shop_order_statuses` by `order status` or `status`."""
+    """Finds tables by part of their names: `shop_order_statuses` by `order status`, `status` or `order`."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
-        self._endings: dict[tuple[tuple[str, ...] | None, str], list[tuple[int, Table]]] = defaultdict(list)
+        # By schema (None for any), then by how the text was cut from the name and the text itself.
+        self._index: dict[tuple[tuple[str, ...] | None, str, str], list[tuple[int, Table]]] = defaultdict(
+            list
+        )
         for table in tables:
-            for parts in dict.fromkeys([table_words(table), words(table.path[-1])]):
-                for start in range(len(parts)):
-                    ending = "".join(parts[start:])
-                    for form in (singular(ending), "~" + stem(ending)):
-                        self._endings[table.path[:-1], form].append((start, table))
-                        self._endings[None, form].append((start, table))
-        for found in self._endings.values():
+            for (form, text), skipped in self._forms(table).items():
+                self._index[table.path[:-1], form, text].append((skipped, table))
+                self._index[None, form, text].append((skipped, table))
+        for found in self._index.values():
             found.sort(key=lambda entry: entry[0])
 
-    def find(self, name: str, near: Table) -> list[tuple[int, Table]]:
-        """Tables called `name`, each with the number of first words that `name` and `near` leave out."""
-        own = table_words(near)
-        for form in (singular, lambda text: "~" + stem(text)):
-            found: dict[str, tuple[int, Table]] = {}
+    @staticmethod
+    def _forms(table: Table) -> dict[tuple[str, str], int]:
+        forms: dict[tuple[str, str], int] = {}
+        own = table_words(table)
+        for parts in (own, tuple(map(singular, own)), words(table.path[-1])):
+            for start in range(len(parts)):
+                ending = "".join(parts[start:])
+                forms.setdefault(("words", singular(ending)), start)
+                forms.setdefault(("stem", stem(ending)), start)
+                forms.setdefault(("part", singular("".join(parts[: start + 1]))), len(parts))
+        for start in range(3, len(own[-1]) - SHORTEST_ENDING + 1):
+            forms.setdefault(("part", singular(own[-1][start:])), len(own))
+        return forms
+
+    def find(self, name: str, near: Table) -> list[tuple[float, Table]]:
+        """Tables called `name`, each with about how many of its words `name` and `near` leave out."""
+        own = tuple(map(singular, table_words(near)))
+        for form, spell in (("words", singular), ("stem", stem)):
+            found: dict[str, tuple[float, Table]] = {}
             for shared in range(min(len(own), 3), -1, -1):
-                for schema in (near.path[:-1], None):
-                    entries = self._endings.get((schema, form("".join(own[:shared]) + name)), [])
-                    for skipped, table in entries[:MOST_NAMESAKES]:
-                        if not (shared and skipped):
-                            found.setdefault(table.name, (skipped, table))
+                for skipped, table in self._lookup(near, form, spell("".join(own[:shared]) + name)):
+                    if not (shared and skipped):
+                        found.setdefault(table.name, (0.4 - shared / 10 if shared else skipped, table))
             if found:
                 return list(found.values())[:MOST_NAMESAKES]
         return []
+
+    def containing(self, name: str, near: Table) -> list[Table]:
+        """Tables whose names begin with `name`, or end with it inside a word."""
+        return [table for _, table in self._lookup(near, "part", singular(name))]
+
+    def _lookup(self, near: Table, form: str, text: str) -> list[tuple[int, Table]]:
+        schemas = (near.path[:-1], None)
+        return [entry for at in schemas for entry in self._index.get((at, form, text), [])[:MOST_NAMESAKES]]

@@ -114,6 +114,10 @@ def _belongs(table: Table, links: list[Link], people: Mapping[str, Party], own: 
     if own:
         return False
     party = people[table.name]
+    if len(table.primary_key) > 1 and set(table.primary_key) <= {
+        name for link in links for name in link.columns
+    }:
+        return True
     for link in links:
         theirs = people.get(link.parent)
         if theirs and not is_actor(link.columns[-1]) and link.columns != table.primary_key:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from dbsynth.planning.candidates import Key, Keys
 from dbsynth.planning.evidence import Evidence, Values
 from dbsynth.planning.links import new_link
-from dbsynth.planning.names import MOST_NAMESAKES, known, split_key, words
+from dbsynth.planning.names import known, split_key, words
 from dbsynth.schema import Kind, Link, Table
 
 # An application has at most a few hundred kinds of object. A column with more values names something else.
@@ -111,7 +111,7 @@ def _parent(
         return None
     unnamed = [
         (agreement.coverage, key.table, key.column)
-        for key in evidence.holders(values)[:MOST_NAMESAKES]
+        for key in evidence.holders(values)
         if (agreement := evidence.agreement(values, key)).share >= CONTAINED
         and (agreement.telling or (agreement.coverage >= UNNAMED_COVERAGE and agreement.found >= 10))
     ]

@@ -86,7 +86,7 @@ class _Reader:
         return self._sizes[link.name]
 
     def sample(self, name: str, whole: bool) -> None:
-        total, cap = self.glance.totals[name], self.glance.cap
+        total, cap = self.glance.totals[name], self.glance.caps[name]
         owner = next((link for link in self.links[name] if link.use == Use.OWNER and not link.period), None)
         rows = (
             self._read(name)
@@ -100,7 +100,7 @@ class _Reader:
             self.sampled.add(name)
 
     def _families(self, link: Link) -> pa.Table:
-        name, total, cap = link.child, self.glance.totals[link.child], self.glance.cap
+        name, total, cap = link.child, self.glance.totals[link.child], self.glance.caps[link.child]
         sizes = self.sizes(link)
         seen = len(sizes) / self.glance.totals[link.parent]  # the share of the owners that were read
         width = self.rows[name].nbytes / max(len(self.rows[name]), 1)
@@ -137,22 +137,19 @@ class _Reader:
             )
             parts.append(spread.filter(ownerless))
             if scarce:
-                parts += self._further_families(
-                    link, spread.filter(unmatched & ~ownerless), fraction, GIANT * wanted
-                )
+                parts += self._further_families(link, spread.filter(unmatched & ~ownerless), GIANT * wanted)
         return pa.concat_tables(parts)
 
-    def _further_families(
-        self, link: Link, spread: pa.Table, fraction: float, largest: float
-    ) -> list[pa.Table]:
+    def _further_families(self, link: Link, spread: pa.Table, largest: float) -> list[pa.Table]:
         """Whole families reached through a sample of their rows, and the giants' rows in that sample."""
         keys = askable(spread.select(list(link.columns)), self.tables[link.child], link.columns)
-        sizes = np.maximum(self._count(link, keys), 1)
-        # A large family is likelier to be hit. Thinning by that likelihood gives each the same chance.
-        chance = fraction / -np.expm1(sizes * np.log1p(-fraction))
-        taken = (stream(0, "further", link.child).random(len(keys)) < chance) & (sizes <= largest)
-        in_giant = follow(sizes, match_rows(spread.select(list(link.columns)), keys)) > largest
-        return [self._read(link.child, matching=keys.filter(taken)), spread.filter(in_giant)]
+        sizes = self._count(link, keys)
+        family = match_rows(spread.select(list(link.columns)), keys)
+        # A large family is likelier to be hit. Taking it with the share of its rows that were evens that out.
+        hits = np.bincount(family[family >= 0], minlength=len(keys))
+        taken = (stream(0, "further", link.child).random(len(keys)) * sizes < hits) & (sizes <= largest)
+        giants = spread.filter(follow(sizes, family) > largest)
+        return [self._read(link.child, matching=keys.filter(taken)), giants]
 
     def add_parents(self) -> None:
         """Add to each sample the rows that rows already read refer to."""
@@ -160,8 +157,9 @@ class _Reader:
         for link in (link for own in self.links.values() for link in own if link.parent in self.sampled):
             incoming[link.parent].append(link)
         for turn in range(MOST_ROUNDS + 1):
-            for name in reversed(self.links):
-                room = turn < MOST_ROUNDS and len(self.rows[name]) < self.training[name] + 2 * self.glance.cap
+            for name in (name for name in reversed(self.links) if name in self.sampled):
+                added = len(self.rows[name]) - self.training[name]
+                room = turn < MOST_ROUNDS and added < 2 * self.glance.caps[name]
                 self._add_referred(name, [link for link in incoming[name] if room or link.use != Use.LATE])
 
     def _add_referred(self, name: str, links: list[Link]) -> None:

@@ -20,6 +20,7 @@ from dbsynth.planning.people import contact_column, find_people, likely_people
 from dbsynth.planning.polymorphic import UNNAMED, settle_arms
 from dbsynth.planning.reading import read_frames
 from dbsynth.planning.roles import Decision, configured, decide_roles, is_history, is_transient
+from dbsynth.planning.selection import listing
 from dbsynth.privacy.subjects import Party, Subjects
 from dbsynth.progress import Progress
 from dbsynth.schema import Link, Role, Schema, Structure, TableStructure, Use
@@ -35,10 +36,11 @@ def survey(
     totals = {name: 0 if name in empty else source.count(table) for name, table in schema.tables.items()}
     with progress.stage("read", sum(totals.values())) as done:
         glance = glance_at(source, totals, schema, config, done)
-        if glance.cap < config.training_rows:
+        if cut := [
+            name for name, cap in glance.caps.items() if cap < min(totals[name], config.training_rows)
+        ]:
             notes.append(
-                f"To bound memory, large tables are learned from {glance.cap:,} rows. "
-                "Set training_rows to read more."
+                f"To bound memory, fewer rows are read from {listing(cut)}. Set training_rows to read more."
             )
         given = given_links(schema, config, notes)
         links = named_apart(discover(glance, given, likely_people(glance), empty, config, notes))

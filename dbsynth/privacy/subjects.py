@@ -65,7 +65,9 @@ class Subjects:
             for link in others:
                 numbers = _fill(numbers, follow(self._reached[link.parent], parents[link.name]))
             for link in links:
-                if link.when or (link.use == Use.OWNER and self._totals[link.parent] >= self._k):
+                # One of two shops is no family, but one of two patients' visits is.
+                family = link in others or self._totals[link.parent] >= self._k
+                if family and (link.when or link.use == Use.OWNER):
                     numbers = _fill(numbers, follow(self._numbers[link.parent], parents[link.name]))
             numbers = _fill(numbers, own)
         self._reached[table], self._numbers[table] = reached, numbers

@@ -1,0 +1,109 @@
+from dbsynth.schema import Use
+from tests.planning.surveying import database, keys, numbered, picks, surveyed, uses
+
+
+def test_the_owner_is_the_parent_that_a_row_is_part_of(tmp_path):
+    def some(count):
+        return picks(range(1, count + 1), 60, seed=count)
+
+    url = database(
+        tmp_path,
+        {
+            "tenant (id INTEGER PRIMARY KEY)": keys(90),
+            "users (id INTEGER PRIMARY KEY)": keys(200),
+            "product (id INTEGER PRIMARY KEY)": keys(100),
+            "invoice (id INTEGER PRIMARY KEY, tenant_id INT NOT NULL)": numbered(range(1, 31)),
+            "invoice_item (product_id INT NOT NULL, invoice_id INT NOT NULL)": [
+                *zip(some(100), some(30), strict=True)
+            ],
+            "step (product_id INT, invoice_id INT, line_no INT, PRIMARY KEY (invoice_id, line_no))": [
+                *zip(some(100), some(30), range(60), strict=True)
+            ],
+            "task (created_by INT NOT NULL, tenant_id INT NOT NULL, invoice_id INT NOT NULL)": [
+                *zip(some(200), some(90), some(30), strict=True)
+            ],
+            "memo (product_id INT)": [(None,)] * 8 + [(1,), (2,)],
+        },
+    )
+    structure, _ = surveyed(url)
+    assert uses(structure, "invoice_item")[0] == uses(structure, "step")[0] == ("invoice_id", Use.OWNER)
+    assert uses(structure, "task")[0] == ("invoice_id", Use.OWNER)
+    assert uses(structure, "memo") == [("product_id", Use.OTHER)]
+
+
+def test_cycles_are_cut_where_they_point_back(tmp_path):
+    url = database(
+        tmp_path,
+        {
+            "leg (id INTEGER PRIMARY KEY, van_id INT NOT NULL REFERENCES van)": numbered(
+                picks(range(1, 21), 50)
+            ),
+            "van (id INTEGER PRIMARY KEY, depot_id INT NOT NULL, last_leg INT REFERENCES leg)": (
+                numbered(picks(range(1, 6), 20), range(1, 21))
+            ),
+            "depot (id INTEGER PRIMARY KEY, best INT NOT NULL REFERENCES van)": numbered(range(1, 6)),
+        },
+    )
+    structure, _ = surveyed(url)
+    assert list(structure.tables) == ["depot", "van", "leg"]
+    assert uses(structure, "depot") == [("best", Use.LATE)]
+    assert uses(structure, "van") == [("depot_id", Use.OWNER), ("last_leg", Use.LATE)]
+
+
+def test_only_a_forest_is_a_tree(tmp_path):
+    url = database(
+        tmp_path,
+        {
+            "post (id INTEGER PRIMARY KEY, root_id INT REFERENCES post, up INT REFERENCES post)": numbered(
+                [1, 1, 1, 4], [1, 1, 2, None]
+            ),
+            "dancer (id INTEGER PRIMARY KEY, partner INT REFERENCES dancer)": numbered([2, 1, None]),
+        },
+    )
+    structure, frames = surveyed(url)
+    assert uses(structure, "post") == [("up", Use.TREE), ("root_id", Use.LATE)]
+    assert frames["post"].parents["post(up) -> post"].tolist() == [0, 0, 1, -1]
+    assert uses(structure, "dancer") == [("partner", Use.LATE)]
+
+
+def test_subjects_are_the_people_served(tmp_path):
+    url = database(
+        tmp_path,
+        {
+            "users (id INTEGER PRIMARY KEY)": keys(90),
+            "doctor (id INTEGER PRIMARY KEY)": keys(40),
+            "patient (id INTEGER PRIMARY KEY)": keys(6),
+            "visit (id INTEGER PRIMARY KEY, patient_id INT, doctor_id INT, created_by INT)": numbered(
+                [1, 1, 2, None], [1, 2, 3, 4], [5, 6, 7, 8]
+            ),
+            "dose (id INTEGER PRIMARY KEY, visit_id INT NOT NULL)": numbered([1, 2, 3, 4, 4]),
+        },
+    )
+    structure, frames = surveyed(url)
+    assert structure.tables["dose"].subject == "patient"
+    assert {name for name, table in structure.tables.items() if table.people} == {
+        "users",
+        "doctor",
+        "patient",
+    }
+    a, b, c, d, e = frames["dose"].subjects
+    assert (a == b, d == e, len({a, c, d})) == (True, True, 3)
+
+
+def test_without_people_the_highest_ancestor_that_is_not_tiny_is_the_subject(tmp_path):
+    url = database(
+        tmp_path,
+        {
+            "plant (id INTEGER PRIMARY KEY)": keys(3),
+            "machine (id INTEGER PRIMARY KEY, plant_id INT)": numbered(picks([1, 2, 3], 30)),
+            "run (id INTEGER PRIMARY KEY, machine_id INT)": numbered([*range(1, 31)] * 2),
+            "sample (id INTEGER PRIMARY KEY, run_id INT)": numbered([*range(1, 61)] * 2),
+            "orders (id INTEGER PRIMARY KEY, email TEXT)": numbered(
+                ["a@x.test", "A@x.test", "b@x.test", None]
+            ),
+        },
+    )
+    structure, frames = surveyed(url)
+    assert structure.tables["machine"].subject == structure.tables["sample"].subject == "machine"
+    assert len(set(frames["sample"].subjects)) == 30
+    assert frames["orders"].subjects.tolist() == [0, 0, 1, 2]
