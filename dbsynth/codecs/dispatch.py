@@ -6,17 +6,21 @@ from dataclasses import replace
 from functools import partial
 
 from dbsynth.arrays import flat, present
-from dbsynth.codecs.axes import MOMENTS, find_axis, holds_moments, holds_numbers
-from dbsynth.codecs.categories import fit_category
-from dbsynth.codecs.durations import clock_ruler, interval_ruler
+from dbsynth.codecs.axes import MOMENTS, holds_moments
+from dbsynth.codecs.categories import fit_category, has_subjects
+from dbsynth.codecs.containers import fit_array, fit_composite
+from dbsynth.codecs.documents import OPENING, fit_document, holds_json
 from dbsynth.codecs.fresh import BLOB, UUID, fit_fresh, noise_maker, placeholder_maker, uuid_maker
+from dbsynth.codecs.geometry import figure_maker, vector_maker
 from dbsynth.codecs.interface import Codec, Evidence, Field
 from dbsynth.codecs.moments import MOMENT
-from dbsynth.codecs.numerals import NUMBER, NUMERIC, number_ruler
-from dbsynth.codecs.ordered import Ruler, fit_ordered
+from dbsynth.codecs.networks import network_maker
+from dbsynth.codecs.numerals import NUMBER, NUMERIC
+from dbsynth.codecs.ordered import find_ruler, fit_ordered
+from dbsynth.codecs.ranges import fit_range
 from dbsynth.codecs.strings import matches, mostly, places
 from dbsynth.codecs.text import fit_text
-from dbsynth.codecs.wrappers import Fit, Mixture, enough
+from dbsynth.codecs.wrappers import Fit, Mixture
 from dbsynth.privacy.personal import personal_kind
 from dbsynth.schema import ColumnType, Kind
 
@@ -31,14 +35,16 @@ _MAKERS = {
     Kind.UUID: uuid_maker,
     Kind.BINARY: noise_maker,
     Kind.BITS: partial(noise_maker, bits=True),
-    Kind.UNKNOWN: placeholder_maker,
+    Kind.NETWORK: network_maker,
+    Kind.VECTOR: vector_maker,
+    Kind.GEOMETRY: figure_maker,
 }
 
 
 def fit_codec(field: Field, evidence: Evidence) -> Codec:
     evidence = replace(evidence, values=flat(evidence.values))
     kind = field.type.kind
-    if field.kind is not None:
+    if field.kind is not None and kind != Kind.ARRAY:
         return fit_text(field, evidence)
     if kind in (Kind.BOOLEAN, Kind.ENUM, Kind.SET) or field.limits.allowed is not None:
         return fit_category(field, evidence)
@@ -46,6 +52,14 @@ def fit_codec(field: Field, evidence: Evidence) -> Codec:
         return _fit_typed(field, evidence)
     if kind == Kind.ANY:
         return _fit_untyped(field, evidence)
+    if kind in (Kind.JSON, Kind.MAP):
+        return _fit_document(field, evidence)
+    if kind in (Kind.ARRAY, Kind.MULTIRANGE):
+        return fit_array(field, evidence, fit_codec)
+    if kind == Kind.COMPOSITE:
+        return fit_composite(field, evidence, fit_codec)
+    if kind == Kind.RANGE:
+        return fit_range(field, evidence)
     if kind in (Kind.TEXT, Kind.XML, Kind.SEARCH):
         return _fit_written(field, evidence)
     return fit_fresh(field, evidence, _MAKERS.get(kind, placeholder_maker))
@@ -55,11 +69,21 @@ def _as(field: Field, kind: Kind) -> Field:
     return replace(field, type=ColumnType(kind, charset=field.type.charset))
 
 
+def _fit_document(field: Field, evidence: Evidence) -> Codec:
+    return fit_document(field, evidence, fit_codec)
+
+
 def _fit_written(field: Field, evidence: Evidence) -> Codec:
     """Text, unless it is the written form of something else."""
     values = evidence.values
     if field.type.kind != Kind.TEXT or field.limits.pattern:
         return fit_text(field, evidence)
+    if field.limits.json:
+        return _fit_document(field, evidence)
+    if holds_json(values):
+        if has_subjects(evidence.subjects[present(values) & ~matches(values, OPENING)], evidence.k):
+            return Mixture.fit(field, evidence, [(OPENING, field, _fit_document), ("", field, fit_text)])
+        return _fit_document(field, evidence)
     if holds_moments(field, values):
         return _fit_typed(field, evidence)
     if mostly(values, UUID) and matches(values, UUID).sum() == len(values) - values.null_count:
@@ -67,19 +91,8 @@ def _fit_written(field: Field, evidence: Evidence) -> Codec:
     return fit_text(field, evidence)
 
 
-def _ruler(field: Field, evidence: Evidence) -> Ruler:
-    values = evidence.values
-    if axis := find_axis(field, values):
-        return axis
-    if field.type.kind == Kind.INTERVAL:
-        return interval_ruler(field, values)
-    if field.type.kind == Kind.TIME and not holds_numbers(field, values):
-        return clock_ruler(field, values)
-    return number_ruler(field, values)
-
-
 def _fit_plain(field: Field, evidence: Evidence) -> Codec:
-    return fit_ordered(field, evidence, _ruler(field, evidence))
+    return fit_ordered(field, evidence, find_ruler(field, evidence.values))
 
 
 def _is_personal(field: Field, evidence: Evidence) -> bool:
@@ -103,7 +116,7 @@ def _fit_typed(field: Field, evidence: Evidence) -> Codec:
     if odd.sum() > WORDY * len(values):
         odd &= ~matches(values, _SPECIAL)
         odd &= places(values, words) < 0
-        if odd.sum() > WORDY * (len(values) - values.null_count) and enough(
+        if odd.sum() > WORDY * (len(values) - values.null_count) and has_subjects(
             evidence.subjects[odd], evidence.k
         ):
             return _fit_untyped(field, evidence)
@@ -126,7 +139,7 @@ def _fit_untyped(field: Field, evidence: Evidence) -> Codec:
         left &= ~found
         if found.any():
             kinds.append(candidate)
-    if len(kinds) > 1 and enough(evidence.subjects, evidence.k):
+    if len(kinds) > 1 and has_subjects(evidence.subjects, evidence.k):
         return Mixture.fit(field, evidence, kinds)
     _, part, fit = kinds[0] if kinds else candidates[-1]
     if fit is _fit_plain and _is_personal(_as(part, Kind.INTEGER), evidence):

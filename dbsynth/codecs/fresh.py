@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -10,20 +12,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dbsynth.arrays import present
-from dbsynth.codecs.bins import Bins, fit_bins
+from dbsynth.arrays import present, stream
+from dbsynth.codecs.bins import Bins, Span, fit_bins
+from dbsynth.codecs.categories import has_subjects, takes_null
 from dbsynth.codecs.guesses import guess_null_share
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
-from dbsynth.codecs.strings import as_numbers, from_bytes, join, matches, places, spread, texts
-from dbsynth.codecs.wrappers import Unmodelled, enough, pick, stack, takes_null
+from dbsynth.codecs.strings import as_numbers, from_bytes, join, matches, only, places, spread, texts
+from dbsynth.codecs.wrappers import Unmodelled, pick, stack
 from dbsynth.privacy.release import released
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Slot, Tokens
 
 UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 BLOB = r"^\\x([0-9a-fA-F]{2})*$"
-BLOB_BYTES = 4096  # longer blobs would only slow the load
+BLOB_BYTES = 1024  # longer blobs would only slow the load
 UNIQUE_BYTES = 16  # enough never to collide
+REPEATING = 0.5  # with fewer distinct values a row than this, new values repeat as much
+POOL = 50_000  # the most values that are made again for every batch, so that batches share them
 SHAPES = 32  # the most shapes that one column keeps
 UUID7_MILLISECONDS = (1_672_531_200_000, 1_735_689_600_000)  # 2023 and 2024
 
@@ -44,6 +49,8 @@ class Maker(Protocol):
 class FreshCodec:
     maker: Maker
     nullable: bool
+    variety: float = 1.0  # distinct values for each row
+    name: str = ""  # of the random stream that repeating values come from
 
     @property
     def slots(self) -> tuple[Slot, ...]:
@@ -63,6 +70,10 @@ class FreshCodec:
         filled = (tokens[:, 0] > 0) | (not self.nullable)
         if not filled.any():
             return pa.nulls(len(tokens), pa.string())
+        size = math.ceil(self.variety * max(draw.total, 1))
+        if self.variety < REPEATING and size <= POOL and not draw.attempt:
+            pool = Draw(stream(0, self.name), np.arange(size), np.zeros(size, np.uint64), size)
+            return only(self.maker.make(pool).take(draw.rng.integers(0, size, len(tokens))), filled)
         return spread(self.maker.make(draw.take(np.flatnonzero(filled))), filled)
 
 
@@ -70,7 +81,13 @@ def fit_fresh(field: Field, evidence: Evidence, fit_maker: Callable[[Field, Evid
     """`fit_maker` sees the values that are not NULL."""
     filled = evidence.take(np.flatnonzero(present(evidence.values)))
     codec = FreshCodec(fit_maker(field, filled), takes_null(field))
-    if enough(evidence.subjects, evidence.k):
+    if has_subjects(filled.subjects, filled.k) and not field.unique:
+        distinct = len(pc.unique(filled.values))
+        variety = distinct / max(evidence.population, len(evidence.values))
+        # A sample that repeats itself has seen nearly all of the column's values.
+        if distinct < REPEATING * len(filled.values):
+            codec = replace(codec, variety=float(f"{variety:.2g}"), name=f"{field.table}.{field.name}")
+    if has_subjects(evidence.subjects, evidence.k):
         return codec
     return Unmodelled.blind(codec, guess_null_share(field, evidence.values))
 
@@ -93,13 +110,13 @@ class Shapes:
         return pick(self.weights, count, rng) if len(self.names) > 1 else np.zeros(count, np.int64)
 
 
-def fit_sizes(sizes: Ints, evidence: Evidence, fallback: int) -> tuple[Bins, NDArray[np.float64]]:
-    """Bins of lengths, and the weight of each token."""
-    if not enough(evidence.subjects, evidence.k):
-        return Bins.of([(fallback, fallback, 1.0)], 1), np.array([0.0, 1.0])
-    every = np.ones(len(sizes), bool)
-    bins = fit_bins(sizes, every, evidence.subjects, evidence.k)
-    return bins, np.bincount(bins.encode(sizes, every), minlength=bins.slot.size) * 1.0
+def fit_histogram(ticks: Ints, evidence: Evidence, fallback: Span) -> tuple[Bins, NDArray[np.float64]]:
+    """Bins, and the weight of each token."""
+    if not has_subjects(evidence.subjects, evidence.k):
+        return Bins.of([fallback], 1), np.array([0.0, 1.0])
+    every = np.ones(len(ticks), bool)
+    bins = fit_bins(ticks, every, evidence.subjects, evidence.k)
+    return bins, np.bincount(bins.encode(ticks, every), minlength=bins.slot.size) * 1.0
 
 
 def random_bytes(rng: np.random.Generator, *shape: int) -> NDArray[np.uint8]:
@@ -185,11 +202,10 @@ def noise_maker(field: Field, evidence: Evidence, bits: bool = False) -> NoiseMa
     least = (kind.length or 0) if kind.fixed else limits.shortest or 0
     most = max(min(size for size in (kind.length, limits.longest, BLOB_BYTES) if size is not None), least)
     ones = 0.5 if bits else None
-    if bits and enough(evidence.subjects, evidence.k) and sizes.any():
+    if bits and has_subjects(evidence.subjects, evidence.k) and sizes.any():
         ones = round(pc.sum(pc.count_substring(evidence.values, "1")).as_py() / int(sizes.sum()), 1)
-    return NoiseMaker(
-        *fit_sizes(sizes, evidence, 8 if bits else UNIQUE_BYTES), least, most, field.unique, ones
-    )
+    usual = 8 if bits else UNIQUE_BYTES
+    return NoiseMaker(*fit_histogram(sizes, evidence, (usual, usual, 1.0)), least, most, field.unique, ones)
 
 
 @stored

@@ -9,10 +9,10 @@ from functools import lru_cache
 import pyarrow as pa
 
 from dbsynth.codecs.bins import Span
+from dbsynth.codecs.categories import takes_null
 from dbsynth.codecs.interface import Field
 from dbsynth.codecs.moments import DAY, HOUR, SECOND
 from dbsynth.codecs.numerals import NUMBER, read_floats
-from dbsynth.codecs.wrappers import takes_null
 from dbsynth.privacy.personal import says, words_of
 from dbsynth.schema import Kind
 
@@ -23,8 +23,8 @@ _MONEY = r"\w*price|cost|fees?|charge|fare|freight|shipping|tax|tip|preis|prix|p
 
 # The first rule that matches a name's words wins, so units come before the things they measure.
 _NUMBERS: dict[str, Range] = {
-    r"(?:^is|^has|^can|^use|^allow|^show)(?= \w)|(?:active|enabled|disabled|deleted|flag|visible|hidden|locked|"
-    r"verified|published|archived|approved|required|featured|discontinued|admin|default)$": (0, 1, 1),
+    r"(?:^is|^has|^can|^use|^allow|^show)(?= \w)|(?:active|enabled|disabled|deleted|flag|visible|hidden|"
+    r"locked|verified|published|archived|approved|required|featured|discontinued|admin|default)$": (0, 1, 1),
     "lat|latitude": (25, 60, 1),
     "lon|lng|longitude": (-120, 30, 1),
     "(?:birth|born) year|year of birth|yob": (1950, 2005, 1),
@@ -70,7 +70,8 @@ _NUMBERS: dict[str, Range] = {
 }
 _BIRTH = r"\w*birth\w*|dob|born|geburt\w*|naissance|nacimiento|nascimento|nascita"
 _GONE = (
-    r"(?:delet|remov|archiv|cancell?|revok|bann|suspend|disabl|lock|block|terminat|fail|discard|void)ed|death"
+    r"(?:delet|remov|archiv|cancell?|revok|bann|suspend|disabl|lock|block|terminat|fail|discard|void)ed"
+    r"|death"
 )
 _ENDED = r"(?:clos|end|finish|complet|resolv|shipp|deliver|return|approv|confirm|verifi)ed|paid|end|read|last"
 # A fixed window, so that one seed gives the same rows whenever it runs.
@@ -171,12 +172,12 @@ def is_price(field: Field) -> bool:
 def within(span: Span, bounds: tuple[int, int], declared: bool, step: int) -> Span:
     """A guess moved inside the bounds. When a CHECK `declared` both, they say more than the guess does."""
     (low, high, bend), (least, most) = span, bounds
-    width = high - low
+    width = max(high - low, step)
     if declared and most - least <= 20 * width:
         inside = max(low, least), min(high, most)
         low, high = inside if 4 * (inside[1] - inside[0]) >= most - least else bounds
     elif high <= least:
-        low, high = least, least + max(width, abs(least) // 2 if abs(least) < 10**9 else 0)
+        low, high = least, least + max(width, 100 * step, abs(least) // 2 if abs(least) < 10**9 else 0)
     elif low >= most:
         low, high = max(most - width, 0 if most > 0 else least), most
     low, high = max(low, least), min(high, most)

@@ -256,9 +256,9 @@ def number_axis(field: Field, values: pa.StringArray) -> NumberAxis | None:
     if low > high:
         return None
     fewest = int(written.min())
-    axis = NumberAxis(
-        scale, 1, (low, high), min(fewest, scale) if kind.kind == Kind.FLOAT and scale else fewest, loose
-    )
+    if kind.kind == Kind.FLOAT and fewest > FLOAT_DIGITS // 2:  # every value carries binary noise
+        fewest = min(scale, 1)
+    axis = NumberAxis(scale, 1, (low, high), fewest, loose)
     ticks = (
         axis.ticks(numbers)[0] if top * 10**scale > 1e12 else np.rint(sizes * 10.0**scale).astype(np.int64)
     )

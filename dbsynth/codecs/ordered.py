@@ -12,16 +12,19 @@ import pyarrow.compute as pc
 
 from dbsynth.arrays import present
 from dbsynth.codecs import guesses
+from dbsynth.codecs.axes import find_axis, holds_numbers
 from dbsynth.codecs.bins import SPARE_TOKENS, Bins, common_step, fit_bins
 from dbsynth.codecs.calendars import CLOCK_ROUNDS, Calendar, fit_calendar
-from dbsynth.codecs.durations import ClockRuler, IntervalRuler
+from dbsynth.codecs.categories import has_subjects, takes_null
+from dbsynth.codecs.durations import ClockRuler, IntervalRuler, clock_ruler, interval_ruler
 from dbsynth.codecs.habits import DECIMAL_ROUNDS, Habit, draw_ticks, fit_habits
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.moments import DAY, HOUR, MINUTE, SECOND, MomentAxis
-from dbsynth.codecs.numerals import NumberAxis, is_coordinate
+from dbsynth.codecs.numerals import NumberAxis, is_coordinate, number_ruler
 from dbsynth.codecs.strings import as_mask, only, places, texts
-from dbsynth.codecs.wrappers import Unmodelled, enough, stack, takes_null
+from dbsynth.codecs.wrappers import Unmodelled, stack
 from dbsynth.privacy.release import released
+from dbsynth.schema import Kind
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
@@ -66,7 +69,8 @@ class OrderedCodec:
     @property
     def bins(self) -> Bins | None:
         """The first slot's tokens, where the column has an axis."""
-        return self.levels if isinstance(self.ruler, NumberAxis | MomentAxis) else None
+        filled = self.levels.slot.size > self.levels.labels
+        return self.levels if filled and isinstance(self.ruler, NumberAxis | MomentAxis) else None
 
     @property
     def finest(self) -> int:
@@ -148,6 +152,16 @@ class OrderedCodec:
         return low + rng.integers(0, (high - low) // step, count, endpoint=True) * step
 
 
+def find_ruler(field: Field, values: pa.StringArray) -> Ruler:
+    if axis := find_axis(field, values):
+        return axis
+    if field.type.kind == Kind.INTERVAL:
+        return interval_ruler(field, values)
+    if field.type.kind == Kind.TIME and not holds_numbers(field, values):
+        return clock_ruler(field, values)
+    return number_ruler(field, values)
+
+
 def _words(field: Field, ruler: Ruler, evidence: Evidence, valid: Mask) -> pa.StringArray:
     """The shared values that the ruler cannot write back as they came."""
     exact = isinstance(ruler, NumberAxis | MomentAxis | ClockRuler)
@@ -197,7 +211,7 @@ def fit_ordered(field: Field, evidence: Evidence, ruler: Ruler) -> Codec:
     codec = OrderedCodec(
         ruler, Bins.of([], ruler.step), texts([]), takes_null(field), field.unique, forbidden
     )
-    if not enough(subjects, k):
+    if not has_subjects(subjects, k):
         bins, habits = _guess(field, ruler, values)
         codec = replace(codec, levels=bins, habits=habits, invented=True)
         return Unmodelled.blind(codec, guesses.guess_null_share(field, values))
@@ -211,7 +225,7 @@ def fit_ordered(field: Field, evidence: Evidence, ruler: Ruler) -> Codec:
     ticks, subjects = np.clip(ticks[valid], *ruler.bounds), subjects[valid]
     every = np.ones(len(ticks), bool)
     calendar, habits, invented = None, (), False
-    if not enough(subjects, k):
+    if not has_subjects(subjects, k):
         bins = codec.levels
         if others.any() or not codec.nullable:
             bins, habits = _guess(field, ruler, values)

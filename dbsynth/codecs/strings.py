@@ -1,5 +1,6 @@
 """Reading and writing Arrow strings, as the codecs need it."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 
@@ -50,6 +51,17 @@ def join(*parts: pa.StringArray | str) -> pa.StringArray:
     """NULL where any part is."""
     kept = [part for part in parts if not isinstance(part, str) or part]
     return kept[0] if len(kept) == 1 else pc.binary_join_element_wise(*kept, "")
+
+
+def quoted(values: pa.StringArray, controls: bool = False) -> pa.StringArray:
+    """In double quotes, with backslash escapes. JSON also needs them for `controls`."""
+    data = np.frombuffer(values.buffers()[2] or b"", np.uint8)
+    for character in '\\"':
+        if (data == ord(character)).any():
+            values = pc.replace_substring(values, character, "\\" + character)
+    for code in np.unique(data[data < ord(" ")]).tolist() if controls else ():
+        values = pc.replace_substring(values, chr(code), json.dumps(chr(code))[1:-1])
+    return join('"', values, '"')
 
 
 def join_runs(items: pa.StringArray, lengths: Ints, separator: str) -> pa.StringArray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from dbsynth.arrays import present
 from dbsynth.codecs.bins import Bins
+from dbsynth.codecs.categories import takes_null
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.strings import matches, texts
 from dbsynth.stored import stored
@@ -19,25 +21,14 @@ from dbsynth.tokens import Ints, Mask, Slot, Tokens
 Fit = Callable[[Field, Evidence], Codec]
 
 
-def enough(subjects: Ints, k: int) -> bool:
-    """Whether there are k distinct subjects."""
-    return len(set(subjects[: 8 * k].tolist())) >= k or len(np.unique(subjects)) >= k
-
-
-def takes_null(field: Field) -> bool:
-    return field.nullable and not field.limits.required
-
-
-def no_evidence(k: int) -> Evidence:
-    return Evidence(texts([]), np.empty(0, np.int64), k, 0)
-
-
 def stack(rows: int, columns: Sequence[NDArray]) -> Tokens:
     """Tokens side by side, from columns and matrices."""
     return np.column_stack([np.empty((rows, 0), np.int16), *columns]).astype(np.int16, copy=False)
 
 
 def pick(weights: NDArray[np.float64], count: int, rng: np.random.Generator) -> Ints:
+    if np.count_nonzero(weights) <= 1:
+        return np.full(count, weights.argmax())
     bounds = np.cumsum(weights)
     return np.searchsorted(bounds[:-1], rng.random(count) * bounds[-1], side="right")
 
@@ -52,12 +43,21 @@ def gather(parts: Sequence[tuple[Ints, pa.StringArray]], count: int) -> pa.Strin
     return pa.concat_arrays([texts([]), *(values for _, values in parts)]).take(pa.array(at, mask=at < 0))
 
 
+def token_weights(slots: Sequence[Slot], tokens: Tokens, nullable: int) -> tuple[NDArray[np.float64], ...]:
+    """How often each token occurs. After the first `nullable` slots, 0 is "not applicable" and left out."""
+    weights = tuple(np.bincount(tokens[:, at], minlength=slot.size) * 1.0 for at, slot in enumerate(slots))
+    for later in weights[nullable:]:
+        later[0] = not later[1:].any()
+    return weights
+
+
 @stored
 class Unmodelled:
-    """A codec that shows no slots: each of its tokens is drawn alone, by fixed weights."""
+    """A codec that shows few slots or none. Each other slot is drawn alone, by fixed weights."""
 
     codec: Codec
     weights: tuple[NDArray[np.float64], ...]
+    shown: tuple[int, ...] = ()
 
     @classmethod
     def blind(cls, codec: Codec, null_share: float) -> Unmodelled:
@@ -67,20 +67,10 @@ class Unmodelled:
             weights[0] = np.r_[null_share, weights[0][1:] / weights[0].sum() * (1 - null_share)]
         return cls(codec, tuple(weights))
 
-    @classmethod
-    def learned(cls, codec: Codec, values: pa.StringArray) -> Unmodelled:
-        """Tokens keep their shares. In later slots 0 only follows a NULL, so it is left out."""
-        tokens = codec.encode(values)
-        weights = [
-            np.bincount(tokens[:, at], minlength=slot.size) * 1.0 for at, slot in enumerate(codec.slots)
-        ]
-        for later in weights[1:]:
-            later[0] = not later[1:].any()
-        return cls(codec, tuple(weights))
-
-    @property
+    @cached_property
     def slots(self) -> tuple[Slot, ...]:
-        return ()
+        slots = self.codec.slots
+        return tuple(slots[at] for at in self.shown)
 
     @property
     def invented(self) -> bool:
@@ -94,11 +84,15 @@ class Unmodelled:
         return self.codec.describe()
 
     def encode(self, values: pa.StringArray) -> Tokens:
-        return stack(len(values), [])
+        return self.codec.encode(values)[:, self.shown] if self.shown else stack(len(values), [])
 
     def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:
-        drawn = [pick(weights, len(tokens), draw.rng) for weights in self.weights]
-        return self.codec.decode(stack(len(tokens), drawn), draw)
+        every = np.empty((len(tokens), len(self.weights)), np.int16, order="F")
+        for at, weights in enumerate(self.weights):
+            every[:, at] = (
+                tokens[:, self.shown.index(at)] if at in self.shown else pick(weights, len(tokens), draw.rng)
+            )
+        return self.codec.decode(every, draw)
 
 
 def _branches(values: pa.StringArray, patterns: Sequence[str]) -> Ints:
