@@ -1,6 +1,5 @@
 """Throwaway databases, reached through the drivers and not through dbsynth."""
 
-import os
 import sqlite3
 import uuid
 from contextlib import closing
@@ -11,11 +10,9 @@ import pymysql
 import sqlalchemy as sa
 from pymysql.constants import CLIENT
 
+from tests.databases.servers import server_url
+
 ENGINES = ("sqlite", "postgres", "mysql", "mariadb")
-
-
-def server_url(engine):
-    return os.environ.get(f"DBSYNTH_TEST_{engine.upper()}")
 
 
 @dataclass
