@@ -64,7 +64,7 @@ class Config(Section):
     generator: Literal["tree", "rctgan"] = "tree"
     ancestors: int = Field(2, ge=0, le=8)
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    jobs: int | None = Field(None, ge=1)
+    jobs: int | None = Field(None, ge=1, le=4096)
     ray: str | None = None
     training_rows: int = Field(200_000, ge=1000)  # a larger table is learned from a sample of families
     scale: float = Field(1.0, gt=0, allow_inf_nan=False)

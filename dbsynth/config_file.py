@@ -32,6 +32,7 @@ MAX_KEY_PARTS = 50
 ALIASES = {"schema": "schemas", "synthesize": "synthesise"}
 # What usually lies behind a syntax error on a line.
 SYNTAX_HINTS = {
+    r"^\s*```": "Remove the ``` lines, which belong to Markdown.",
     r"[“”‘’„]": 'Use straight quotes ("), not curly ones.',
     r"[\u00a0\u200b\u202f\u3000\ufeff]": "Retype the line: it holds a no-break or invisible space.",
     r"(?i:=\s*(true|false|yes|no|on|off)\s*(#|$))": "Write true or false, in lower case.",
