@@ -269,7 +269,8 @@ def programs(name, other):
         CREATE VIEW same AS SELECT {name}.id FROM {name};
         CREATE VIEW abroad AS SELECT far.id FROM {other}.far JOIN t;
         CREATE VIEW above AS SELECT id FROM abroad;
-        CREATE TRIGGER second AFTER INSERT ON t FOR EACH ROW UPDATE `{name}` . log SET id = id * 10;
+        CREATE TRIGGER {name}.second AFTER INSERT ON {name}.t FOR EACH ROW
+            UPDATE `{name}` . log SET id = id * 10;
         CREATE TRIGGER first AFTER INSERT ON t FOR EACH ROW PRECEDES second
             INSERT INTO {name}.log VALUES (NEW.id);
         CREATE TRIGGER tell AFTER DELETE ON t FOR EACH ROW DELETE FROM {other}.far;
@@ -352,3 +353,13 @@ def test_what_mariadb_lacks_of_mysql_is_listed(new_database):
     notes = copy(new_database("mysql", sql), target)
     assert target.rows("SELECT b, a = 'ABC', a = 'abc ' FROM t") == [(3, 0, 0)]
     assert {note.split('"')[1] for note in notes} == {"lowered", "lax"}
+
+
+@both
+def test_a_value_longer_than_a_packet_travels(new_database, engine):
+    source, target = new_database(engine, "CREATE TABLE t (a LONGTEXT, b INT)"), new_database(engine)
+    if source.value("SELECT @@max_allowed_packet") < 2**25:
+        pytest.skip("max_allowed_packet is too small")
+    source.run(f"INSERT INTO t VALUES (REPEAT('x', {2**24 + 5}), 1), ('', 2)")
+    copy(source, target)
+    assert target.rows("SELECT LENGTH(a), b FROM t") == [(2**24 + 5, 1), (0, 2)]

@@ -1,8 +1,12 @@
 """Logins, limited rights, and targets after a run that failed, on MySQL and MariaDB."""
 
+import select
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
+import threading
 import uuid
 
 import pyarrow as pa
@@ -27,7 +31,7 @@ SHOP = """SET foreign_key_checks = 0;
     CREATE TRIGGER b BEFORE INSERT ON memo FOR EACH ROW SET NEW.id = NEW.id + 1;
     CREATE TRIGGER a BEFORE INSERT ON memo FOR EACH ROW SET NEW.id = NEW.id * 10"""
 ROWS = {"memo": {"id": ["3"]}, "shop": {"id": ["7"], "boss": ["8"]}, "staff": {"id": ["8"], "shop": ["7"]}}
-# Loads ROWS, and dies as the stage that is named begins, or just before the last table.
+# Loads ROWS, and dies as the named stage begins, or before the rows are committed.
 KILLED = """
 import os, sys, pyarrow as pa
 from dbsynth.databases import open_source, open_target
@@ -45,7 +49,8 @@ with open_source(source) as read, open_target(target, existing=source == target)
     with held.fill(schema) if source == target else held.build(schema, definition) as build:
         if stage == "commit":
             build.finish = lambda tables: os.kill(os.getpid(), 9)
-        build.load({name: [pa.table(each)] for name, each in rows.items()}, dict.fromkeys(rows, 1), [], Dying())
+        batches = {name: [pa.table(each)] for name, each in rows.items()}
+        build.load(batches, dict.fromkeys(rows, 1), [], Dying())
 """
 
 
@@ -253,3 +258,39 @@ def test_a_cut_connection_is_named_and_undone(new_database, engine):
         with open_target(database.url, existing=True) as held, held.fill(None) as build:
             build.load(batches, {"memo": 1, "shop": 1}, [], Progress())
     assert state(database) == before
+
+
+def test_a_table_made_while_generating_is_not_dropped(new_database, engine):
+    schema, definition, _ = model_of(new_database(engine, SHOP).url)
+    target = new_database(engine)
+    with open_target(target.url) as held, held.build(schema, definition) as build:
+        target.run("CREATE TABLE mine (id INT)")
+        with pytest.raises(TargetError, match="mine"):
+            load(build)
+    assert target.rows("SHOW TABLES") == [("mine",)]
+
+
+def relay(listener, address, most_bytes):
+    """Pass one connection on to the server, and hang up once it has sent this much."""
+    with listener.accept()[0] as client, socket.create_connection(address) as server:
+        while most_bytes > 0:
+            sender = select.select([client, server], [], [])[0][0]
+            if not (data := sender.recv(4096)):
+                return
+            (server if sender is client else client).sendall(data)
+            most_bytes -= len(data)
+
+
+def test_a_read_through_a_socket_that_is_cut_gives_no_partial_table(new_database, engine):
+    sql = """CREATE TABLE t (body TEXT); INSERT INTO t WITH RECURSIVE k(v) AS
+        (SELECT 0 UNION ALL SELECT v + 1 FROM k WHERE v < 899) SELECT REPEAT('x', 999) FROM k"""
+    url = sa.make_url(new_database(engine, sql).url)
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{folder}/socket")
+        listener.listen()
+        threading.Thread(target=relay, args=(listener, (url.host, url.port), 300_000), daemon=True).start()
+        with open_source(spelled(url.set(query={"unix_socket": f"{folder}/socket"}))) as source:
+            table = source.reflect().tables["t"]
+            assert len(source.read(table, limit=5)) == 5
+            with pytest.raises(DatabaseError, match="connection to the source was lost"):
+                source.read(table)

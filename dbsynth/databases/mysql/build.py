@@ -53,6 +53,8 @@ class MysqlBuild(BaseBuild[MysqlSession]):
                 "explicit_defaults_for_timestamp = 1",
                 "restrict_fk_on_non_standard_key = 0",
                 "system_versioning_alter_history = KEEP",
+                "sql_require_primary_key = 0",
+                "sql_generate_invisible_primary_key = 0",
                 "max_statement_time = 0",
                 "max_execution_time = 0",
             ):
@@ -94,7 +96,12 @@ class MysqlBuild(BaseBuild[MysqlSession]):
         if table.name not in self.shadows:
             self.shadows[table.name] = Shadow(self.session, self.layout_of(table), len(self.shadows))
         with self.session.doing(f'judge the rows of "{table.name}"'):
-            return self.shadows[table.name].violations(rows)
+            refused = self.shadows[table.name].violations(rows)
+        # The server calls every primary key PRIMARY, whatever a schema from another engine named it.
+        primary = next((unique.name for unique in table.uniques if unique.primary), "PRIMARY")
+        if primary == "PRIMARY":
+            return refused
+        return {row: primary if name == "PRIMARY" else name for row, name in refused.items()}
 
     def begin(self, tables: Sequence[Table]) -> None:
         if made := [shadow.name for shadow in self.shadows.values() if shadow.created]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import pyarrow as pa
 import pymysql
@@ -136,13 +137,20 @@ class Filling(MysqlBuild):
                 f'"{name}" in the target has gained rows since the run began.\n'
                 "Stop what writes to the target, and run the command again."
             )
-        # Rows that no rollback removes are recorded at once. The record of the others commits with them.
-        marker = self.marker if self.layouts[name].transactional else Marker(self.holder)
-        marker.record([Step(FILLED, name, str(size))])
+        # The record commits with the rows, or before those that no rollback removes.
+        Marker(self._writer_for(table).session).record([Step(FILLED, name, str(size))])
         super().load_table(self.as_declared(table, self.model.get(table.name)), batches, advance)
 
     def insert(self, table: Table, rows: pa.Table) -> None:
-        self.writer.write(table, rows, transactional=self.layout_of(table).transactional)
+        self._writer_for(table).write(table, rows, transactional=self.layout_of(table).transactional)
+
+    def _writer_for(self, table: Table) -> Writer:
+        """A server with GTIDs refuses to write a MyISAM table in the same transaction as an InnoDB one."""
+        return self.writer if self.layout_of(table).transactional else self.direct_writer
+
+    @cached_property
+    def direct_writer(self) -> Writer:
+        return Writer(self.open_session())
 
     def finish(self, tables: Sequence[Table]) -> None:
         self.session.execute("COMMIT")

@@ -16,7 +16,7 @@ from dbsynth.databases.mysql.reflection import conditions, key_parts, mentioned,
 from dbsynth.databases.mysql.screening import surely_fit
 from dbsynth.databases.mysql.session import DENIED, DUPLICATE, FAILED_CHECK, LOST, MysqlSession, code_of
 from dbsynth.databases.mysql.syntax import after, outline, quote, quote_all
-from dbsynth.databases.mysql.writing import RENDERED_ROWS, insert_statement, pieces, tuples
+from dbsynth.databases.mysql.writing import blocks, insert_statement, pieces, tuples
 from dbsynth.schema import Column, ColumnType, Kind
 from dbsynth.tokens import Ints
 
@@ -51,8 +51,9 @@ class Shadow:
         self.unsent: list[tuple[Ints, Ints]] = []
 
     def violations(self, rows: pa.Table) -> dict[int, str]:
-        first, refused = self.judged, {}
-        for batch in filter(len, rows.to_batches(RENDERED_ROWS)):
+        first = self.judged
+        refused: dict[int, str] = {}
+        for batch in blocks(rows):
             refused |= self._judge(batch)
         return {row - first: refused[row] for row in sorted(refused)}
 

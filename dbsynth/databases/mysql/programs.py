@@ -43,7 +43,7 @@ class Program:
         return cls(**json.loads(text))
 
     def as_text(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(asdict(self), ensure_ascii=False)
 
     @property
     def label(self) -> str:
@@ -56,7 +56,8 @@ class Program:
     @cached_property
     def table_places(self) -> set[int]:
         """The tokens at which the name of a table could begin."""
-        places, listing = set(), [False]  # at each depth of brackets, whether a list of tables is open
+        places: set[int] = set()
+        listing = [False]  # at each depth of brackets, whether a list of tables is open
         for at, token in enumerate(self.tokens):
             key = token.key
             if key in BEFORE_TABLE or (
@@ -128,7 +129,7 @@ class Program:
             placed = at in self.table_places or [t.text for t in tokens[at + 3 : at + 4]] == ["("]
             certain = (dots[at + 3] and tokens[at - 1].text != ":") or name not in local
             if name == database:
-                if certain or placed or names[at + 2] in own:
+                if certain or placed or names[at + 2] in (*own, self.name.lower()):
                     edits.append((tokens[at].start, tokens[at + 2].start, ""))
             elif name not in SYSTEM_DATABASES and (certain or (placed and name in others)):
                 return tokens[at].identifier or name

@@ -68,9 +68,12 @@ def run_ddl(session: MysqlSession, sql: str, action: str) -> None:
 
 
 class Recreation(MysqlBuild):
-    def __init__(self, holder: MysqlSession, schema: Schema, blueprint: Blueprint) -> None:
+    def __init__(
+        self, holder: MysqlSession, schema: Schema, blueprint: Blueprint, check_contents: Callable[[], None]
+    ) -> None:
         super().__init__(holder, schema, blueprint.layouts)
         self.blueprint = blueprint
+        self.check_contents = check_contents
         self.replaced = False
         self.sizes: dict[str, int] = {}  # by the name in the target
         self.deferred: dict[str, list[Part]] = {}
@@ -90,6 +93,7 @@ class Recreation(MysqlBuild):
 
     def begin(self, tables: Sequence[Table]) -> None:
         session, blueprint = self.session, self.blueprint
+        self.check_contents()  # once more, since generating may have taken hours
         super().begin(tables)
         old = [each for each in session.objects() if each != ("TABLE", MARKER)]
         self.replaced = bool(old)
@@ -117,7 +121,9 @@ class Recreation(MysqlBuild):
             return []
         # An AUTO_INCREMENT column, and columns that another table points at, need their index from the start.
         columns = [part.name for part in layout.of_kind("column")]
-        needed = {(part.name,) for part in layout.of_kind("column") if part.has("AUTO_INCREMENT")}
+        needed: set[tuple[str, ...]] = {
+            (part.name,) for part in layout.of_kind("column") if part.has("AUTO_INCREMENT")
+        }
         for other in self.layouts.values():
             pointing = (
                 key for key in other.of_kind("foreign") if key.parent[0].lower() == layout.name.lower()

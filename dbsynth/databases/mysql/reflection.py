@@ -36,7 +36,9 @@ def table_of(layout: Layout) -> Table:
         tuple(
             Check(name, _plain(sql), mentioned(sql, columns))
             for name, sql in conditions(layout)
-            if not (name in columns and columns[name].type.kind == Kind.JSON)
+            if sql != f"json_valid({quote(name)})"
+            or name not in columns
+            or columns[name].type.kind != Kind.JSON
         ),
         tuple(_foreign_key(part) for part in layout.of_kind("foreign") if len(part.parent) == 1),
         tuple(Index(name, _names(", ".join(parts))) for name, parts in indexes if all(map(_bare, parts))),

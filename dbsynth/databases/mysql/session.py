@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pymysql
 from pymysql.constants import ER
 
+from dbsynth.databases.mysql.column_types import UNICODE_CHARSETS
 from dbsynth.databases.mysql.connecting import connect
 from dbsynth.databases.mysql.layout import Layout
 from dbsynth.databases.mysql.syntax import hex_binary_strings, literal, quote
@@ -114,7 +115,7 @@ class MysqlSession(Session):
     def write(self, sql: bytes) -> tuple[int, int]:
         """Run a statement, and give the rows stored and the warnings raised."""
         with closing(self.connection.cursor()) as cursor:
-            return cursor.execute(sql), cursor.warning_count  # type: ignore[arg-type]
+            return cursor.execute(sql), cursor.warning_count  # type: ignore[call-overload]
 
     def explain(self, error: Exception) -> str:
         code = code_of(error)
@@ -156,7 +157,10 @@ class MysqlSession(Session):
 
     @cached_property
     def collations(self) -> set[str]:
-        return {name for (name,) in self.rows("SELECT collation_name FROM information_schema.collations")}
+        names = {name for (name,) in self.rows("SELECT collation_name FROM information_schema.collations")}
+        # MariaDB lists these once for all its Unicode character sets.
+        shared = [name for name in names if name.startswith("uca")]
+        return names | {f"{charset}_{name}" for charset in UNICODE_CHARSETS for name in shared}
 
 
 def is_mariadb(version: str) -> bool:

@@ -97,13 +97,15 @@ class MysqlTarget(BaseTarget[MysqlSession]):
                 if definition.version != self.session.version:
                     notes = self._adapt(blueprint, is_mariadb(definition.version))
                     schema = _as_adapted(schema, schema_of(blueprint.layouts.values()))
-        with Recreation(self.session, schema, blueprint).held() as build:
+        with Recreation(self.session, schema, blueprint, self.check_contents).held() as build:
             build.notes += notes
             yield build
 
-    def fill(self, schema: Schema | None) -> AbstractContextManager[Build]:
+    @contextmanager
+    def fill(self, schema: Schema | None) -> Iterator[Build]:
         self.model = schema
-        return super().fill(schema)
+        with super().fill(schema) as build:
+            yield build
 
     def occupy(self) -> AbstractContextManager[Build]:
         with self.session.doing(f'inspect the target "{self.name}"'):

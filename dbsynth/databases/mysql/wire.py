@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pymysql
 from pymysql.constants import COMMAND, CR
+from pymysql.protocol import OKPacketWrapper
 
 FULL_PACKET = 0xFFFFFF  # a packet this long is continued by the next
 BLOCK_BYTES = 1 << 23  # rows are split into columns a block at a time, which bounds the memory in between
@@ -63,7 +64,8 @@ class Wire(pymysql.connections.Connection):
     def _rows(self) -> tuple[list[bytes], bytes]:
         """A block of row packets, and the packet that ended the result if one did."""
         read, number = self._rfile.read, int.from_bytes
-        rows, total = [], 0
+        rows: list[bytes] = []
+        total = 0
         while total < BLOCK_BYTES:
             size = number(read(4), "little") & FULL_PACKET
             row = read(size)
@@ -88,7 +90,7 @@ class Wire(pymysql.connections.Connection):
         for start in range(0, len(data), UPLOAD_BYTES):
             self.write_packet(data[start : start + UPLOAD_BYTES])
         self.write_packet(b"")
-        result = pymysql.protocol.OKPacketWrapper(self._read_packet())
+        result = OKPacketWrapper(self._read_packet())
         return result.affected_rows, result.warning_count
 
 

@@ -20,6 +20,14 @@ RENDERED_ROWS = 1 << 15  # at a time, which bounds the memory that the text take
 FIELDS = r"FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '''' ESCAPED BY '\\' LINES TERMINATED BY '\n'"
 
 
+def blocks(rows: pa.Table) -> Iterator[pa.RecordBatch]:
+    for start in range(0, len(rows), RENDERED_ROWS):
+        columns = rows.slice(start, RENDERED_ROWS).columns
+        yield pa.record_batch(
+            [each.cast(pa.string()).combine_chunks() for each in columns], rows.column_names
+        )
+
+
 def tuples(rows: pa.RecordBatch, columns: Sequence[Column], mariadb: bool) -> pa.Array:
     """`(1,'a'),` for each row."""
     constants = [values.constants(rows[column.name], column, mariadb) for column in columns]
@@ -61,7 +69,7 @@ class Writer:
 
     def write(self, table: Table, rows: pa.Table, *, transactional: bool) -> None:
         columns = [table.by_name[name] for name in rows.column_names]
-        for batch in filter(len, rows.to_batches(RENDERED_ROWS)):
+        for batch in blocks(rows):
             if not (self.uploads and transactional and self._upload(table, batch, columns)):
                 self._insert(table, batch, columns)
 
