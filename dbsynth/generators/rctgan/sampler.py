@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dbsynth.generators.families import positions
 from dbsynth.generators.rctgan.transform import ModeTransform, Reals
 from dbsynth.generators.validation import require, require_array, require_context, require_slots
 from dbsynth.stored import stored
@@ -86,10 +87,9 @@ class RowConditionalGan:
         return tokens, places
 
     def _waves(self, follows: Mask) -> list[tuple[Ints, bool]]:
-        numbers = np.arange(len(follows))
         depths = np.zeros(len(follows), np.int64)
         if (self.context.columns >= len(self.context_slots)).any():
-            depths = (numbers - np.maximum.accumulate(np.where(follows, 0, numbers))) % LONGEST_RUN
+            depths = positions(follows) % LONGEST_RUN
         waves = np.split(np.argsort(depths, kind="stable"), np.cumsum(np.bincount(depths))[:-1])
         most = max(WAVE_CELLS // max(*self.layers[0].shape, self.rows.size), 1)
         return [

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbsynth.generators.families import rehearsal
 from dbsynth.generators.interface import Examples
 from dbsynth.generators.rctgan.sampler import RowConditionalGan
 from dbsynth.generators.rctgan.settings import Settings
@@ -44,10 +45,8 @@ def train_rctgan(examples: Examples) -> RowConditionalGan:
     model = RowConditionalGan(examples.context_slots, examples.slots, given, made, layers, cuts, steps)
     if "r" in settings.x:
         return model
-    sample = _whole_families(examples.follows, rng)
-    return model.calibrated(
-        examples.context[sample], examples.follows[sample] & (np.diff(sample, prepend=-2) == 1), rng
-    )
+    sample, follows = rehearsal(examples.follows, CALIBRATION_ROWS, rng)
+    return model.calibrated(examples.context[sample], follows, rng)
 
 
 def _context_transform(
@@ -96,12 +95,3 @@ def _held_out(subjects: Ints, rng: np.random.Generator) -> Mask:
     room = min(HELD_OUT_SHARE * len(subjects), MOST_HELD_OUT)
     order = rng.permutation(np.flatnonzero(counts <= room / 10))
     return np.isin(units, order[np.cumsum(counts[order]) <= room])
-
-
-def _whole_families(follows: Mask, rng: np.random.Generator) -> Ints:
-    """About CALIBRATION_ROWS row numbers: a small table many times over, or random runs of a large one."""
-    numbers = np.arange(len(follows))
-    if len(follows) <= CALIBRATION_ROWS:
-        return np.tile(numbers, CALIBRATION_ROWS // len(follows))
-    runs = np.cumsum((numbers - np.maximum.accumulate(np.where(follows, 0, numbers))) % 256 == 0) - 1
-    return np.flatnonzero((rng.random(runs[-1] + 1) < CALIBRATION_ROWS / len(follows))[runs])

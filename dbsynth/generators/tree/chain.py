@@ -2,9 +2,13 @@
 
 Trees split on *features*, which are laid out as
 
-    context | the row | the previous sibling | each slot's move from that sibling | follows | guide
+    context | the row | the previous sibling | each slot's move from that sibling | follows | 4 more
 
-The guide is a sum of small effects of other features, worked out afresh for each slot.
+The last four are worked out afresh for each slot:
+
+- *usual*: the mean, or the majority, of the slot's tokens in the family so far;
+- *recalled*: its token in the latest sibling that agreed with this row on a key feature;
+- two *guides*: sums of small effects of other features.
 """
 
 from typing import Any
@@ -13,9 +17,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from dbsynth.generators.tree.memory import MEMORY, recall, remember
 from dbsynth.generators.validation import require, require_array, require_context, require_slots
 from dbsynth.stored import stored
-from dbsynth.tokens import Mask, Slot, Tokens
+from dbsynth.tokens import MAX_TOKENS, Mask, Slot, Tokens
 
 Table = NDArray[np.int32]
 
@@ -24,6 +29,14 @@ FOLLOWS = Slot(2, 2)
 GUIDE = Slot(128, 1)
 GUIDE_TOP = GUIDE.size - 1
 GUIDE_BITS = 6  # effects are fixed-point numbers, so that training and sampling round alike
+
+REMEMBERED = Slot(MAX_TOKENS, 1)  # stands for whichever slot is being drawn
+# The last features, counted back from the end.
+HAS_SIBLING, USUAL, RECALLED, FIRST_GUIDE, GUIDES = 5, 4, 3, 2, 2
+
+# The columns of `stages`. Guide g has the terms from column TERMS + g up to the next column.
+SLOT, ROOT, ANCHOR, STEP_ROOT, KEY, TERMS = range(6)
+STAGE_COLUMNS = TERMS + GUIDES + 1
 
 # A step is a token's distance from its anchor. Beyond a few ranks, chained steps drift like a random walk.
 REACH = 3
@@ -35,7 +48,8 @@ SMALLEST_URN = 64
 
 
 def feature_slots(context_slots: tuple[Slot, ...], slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
-    return (*context_slots, *slots, *slots, *[MOVE] * len(slots), FOLLOWS, GUIDE)
+    last = FOLLOWS, REMEMBERED, REMEMBERED, GUIDE, GUIDE
+    return *context_slots, *slots, *slots, *[MOVE] * len(slots), *last
 
 
 def shapes(slots: tuple[Slot, ...]) -> Table:
@@ -49,13 +63,12 @@ class TreeChain:
     context_slots: tuple[Slot, ...]
     slots: tuple[Slot, ...]
     trained_on: int  # rows
-    # In drawing order: slot, root, anchor feature, root of the step tree, first and end term of the guide.
-    stages: Table
+    stages: Table  # one for each slot, in drawing order
     nodes: Table  # feature, left child (the right one is next), offset in `sides`; or -1, leaf, 0
     sides: NDArray[np.uint8]  # a bit for each token of a split's feature: set means right
-    leaves: Table  # first and end entry in `tokens` and `counts`, rows, distinct subjects
+    leaves: Table  # first and end entry in `tokens` and `weights`, rows, distinct subjects
     tokens: Tokens
-    counts: Table
+    weights: Table  # row counts, unless calibration tilted them
     terms: Table  # feature, offset in `effects`
     effects: Table  # one for each token of a term's feature
 
@@ -63,19 +76,20 @@ class TreeChain:
         require_slots(self.context_slots)
         require_slots(self.slots)
         require(isinstance(self.trained_on, int) and 0 < self.trained_on < 2**31, "row count")
-        require_array(self.stages, np.int32, (len(self.slots), 6), "stages")
+        require_array(self.stages, np.int32, (len(self.slots), STAGE_COLUMNS), "stages")
         require_array(self.nodes, np.int32, (None, 3), "nodes")
         require_array(self.sides, np.uint8, (None,), "sides")
         require_array(self.leaves, np.int32, (None, 4), "leaves")
         require_array(self.tokens, np.int16, (None,), "tokens")
-        require_array(self.counts, np.int32, self.tokens.shape, "counts")
+        require_array(self.weights, np.int32, self.tokens.shape, "weights")
         require_array(self.terms, np.int32, (None, 2), "terms")
         require_array(self.effects, np.int32, (None,), "effects")
         sizes = shapes(feature_slots(self.context_slots, self.slots))[:, 0].astype(np.int64)
 
-        slot, root, anchor, step_root, first, end = self.stages.T
+        slot, root, anchor, step_root, key = self.stages[:, :TERMS].T
         require(np.sort(slot) == np.arange(len(slot)), "stages")
-        require(_within(root, len(self.nodes)) & (first >= 0) & _within(end, len(self.terms) + 1), "stages")
+        require(_within(root, len(self.nodes)) & (key < len(sizes)), "stages")
+        require(_within(self.stages[:, TERMS:], len(self.terms) + 1), "stages")
         require((anchor < 0) | (anchor < len(sizes)) & _within(step_root, len(self.nodes)), "anchors")
 
         splits = np.flatnonzero(self.nodes[:, 0] >= 0)
@@ -87,10 +101,11 @@ class TreeChain:
 
         first, end, rows, _ = self.leaves.T
         require((first >= 0) & (first < end) & (end <= len(self.tokens)), "leaves")
-        running = np.concatenate([[0], np.cumsum(self.counts, dtype=np.int64)])
-        require(self.counts > 0, "counts")
-        require(running[end] - running[first] == rows, "counts")
-        require(rows.sum(dtype=np.int64) <= 2 * len(self.slots) * self.trained_on, "counts")
+        require(self.weights > 0, "weights")
+        require((rows > 0) & (rows.sum(dtype=np.int64) <= 2 * len(self.slots) * self.trained_on), "leaves")
+        require((end - first).sum(dtype=np.int64) <= len(self.tokens), "leaves")
+        running = np.concatenate([[0], np.cumsum(self.weights, dtype=np.int64)])
+        require(running[end] - running[first] < 2**31, "weights")
 
         feature, offset = self.terms.T
         require(_within(feature, len(sizes)), "terms")
@@ -108,7 +123,7 @@ class TreeChain:
         expected = (rows * len(follows) + self.trained_on // 2) // self.trained_on
         urn_starts = np.concatenate([[0], np.cumsum(np.maximum(expected, np.minimum(rows, SMALLEST_URN)))])
         features = shapes(feature_slots(self.context_slots, self.slots))
-        model = (self.stages, self.nodes, self.sides, self.leaves, self.tokens, self.counts)
+        model = (self.stages, self.nodes, self.sides, self.leaves, self.tokens, self.weights)
         arrays = (context.astype(np.int16, copy=False), follows, features, *model, self.terms, self.effects)
         drawn = np.empty((len(follows), len(self.slots)), np.int16)
         _sample(
@@ -117,6 +132,7 @@ class TreeChain:
             np.empty(urn_starts[-1], np.int16),
             np.zeros(len(rows), np.int64),
             np.zeros(len(features), np.int16),
+            np.zeros((len(self.slots), MEMORY), np.int64),
             rng.integers(2**63),
             drawn,
         )
@@ -149,38 +165,42 @@ def _sample(
     sides: NDArray[np.uint8],
     leaves: Table,
     tokens: Tokens,
-    counts: Table,
+    weights: Table,
     terms: Table,
     effects: Table,
     urn_starts: NDArray[np.int64],
     urns: Tokens,
     left_in_urn: NDArray[np.int64],
     seen: Tokens,
+    memories: NDArray[np.int64],
     state: int,
     drawn: Tokens,
 ) -> None:
     """`seen` holds one row's features, each always within its slot, which makes every look-up safe."""
-    own, width = context.shape[1], drawn.shape[1]
+    own, width, end, eldest = context.shape[1], drawn.shape[1], len(seen), 0
     for row in range(len(drawn)):
         for column in range(own):
             token = context[row, column]
             seen[column] = token if 0 <= token < features[column, 0] else 0
         has_sibling = row > 0 and follows[row]
-        seen[len(seen) - 2] = has_sibling
+        seen[end - HAS_SIBLING], eldest = has_sibling, eldest if has_sibling else row
         for slot in range(width):
             seen[own + width + slot] = seen[own + slot] if has_sibling else 0
 
         for stage in range(width):
-            slot, anchor = stages[stage, 0], stages[stage, 2]
+            slot, anchor, key = stages[stage, SLOT], stages[stage, ANCHOR], stages[stage, KEY]
             size, labels = features[own + slot, 0], features[own + slot, 1]
-            guide = 0
-            for term in range(stages[stage, 4], stages[stage, 5]):
-                guide += effects[terms[term, 1] + seen[terms[term, 0]]]
-            seen[len(seen) - 1] = min(max(guide >> GUIDE_BITS, 1), GUIDE_TOP)
+            key = seen[key] if key >= 0 else 0
+            seen[end - USUAL], seen[end - RECALLED] = recall(memories, stage, row, eldest, key)
+            for guide in range(GUIDES):
+                total = 0
+                for term in range(stages[stage, TERMS + guide], stages[stage, TERMS + guide + 1]):
+                    total += effects[terms[term, 1] + seen[terms[term, 0]]]
+                seen[end - FIRST_GUIDE + guide] = min(max(total >> GUIDE_BITS, 1), GUIDE_TOP)
 
             stepping = anchor >= 0 and seen[anchor] > 0
             while True:
-                node = stages[stage, 3 if stepping else 1]
+                node = stages[stage, STEP_ROOT if stepping else ROOT]
                 while nodes[node, 0] >= 0:
                     token = seen[nodes[node, 0]]
                     node = nodes[node, 1] + (sides[nodes[node, 2] + (token >> 3)] >> (token & 7) & 1)
@@ -193,14 +213,16 @@ def _sample(
                     if left_in_urn[leaf] == 0:  # refill with evenly spaced quantiles of the histogram
                         capacity = left_in_urn[leaf] = urn_starts[leaf + 1] - start
                         state += _GOLDEN
-                        rows = leaves[leaf, 2]
-                        point, reached = _random(state) * rows >> 31, counts[entry] * capacity
+                        mass = 0
+                        for other in range(entry, leaves[leaf, 1]):
+                            mass += weights[other]
+                        point, reached = _random(state) * mass >> 31, weights[entry] * capacity
                         for place in range(start, start + capacity):
                             while point >= reached:
                                 entry += 1
-                                reached += counts[entry] * capacity
+                                reached += weights[entry] * capacity
                             urns[place] = tokens[entry]
-                            point += rows
+                            point += mass
                     state += _GOLDEN
                     place = start + (_random(state) * left_in_urn[leaf] >> 31)
                     left_in_urn[leaf] -= 1
@@ -217,5 +239,6 @@ def _sample(
 
             token = min(max(token, 0), size - 1)
             drawn[row, slot] = seen[own + slot] = token
+            remember(memories, stage, row, key, token, size, labels)
             before = seen[own + width + slot]
             seen[own + 2 * width + slot] = 2 + (token > before) - (token < before) if has_sibling else 0

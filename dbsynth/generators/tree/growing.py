@@ -12,8 +12,8 @@ from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
 
 # What a split must gain, in nats: a flat sum, the price of choosing among features, and a share for each
 # training row, which bounds the size of a large table's trees.
-SPLIT_COST = 0.5
-FEATURE_COST = 0.6
+SPLIT_COST = 1.5
+FEATURE_COST = 0.8
 COST_PER_ROW = 1e-4
 
 # Features times rows that one tree may search, and the bounds on its features.

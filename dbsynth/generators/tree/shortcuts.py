@@ -1,19 +1,26 @@
-"""Two things that a tree can say only with very many leaves: "near that token", and a sum of effects."""
+"""What a tree can say only with very many leaves: "near that token", "as before", and a sum of effects."""
 
 import numpy as np
 
 from dbsynth.generators.tree.chain import GUIDE_BITS, GUIDE_TOP, REACH, STAY, STEP, Table
-from dbsynth.generators.tree.growing import Features
+from dbsynth.generators.tree.growing import Features, Target
+from dbsynth.generators.tree.memory import remembered
 from dbsynth.generators.tree.splits import Floats
-from dbsynth.tokens import Ints, Slot, Tokens
+from dbsynth.tokens import Ints, Mask, Slot, Tokens
+
+Guide = list[tuple[int, Table]]  # features, each with its effect for each token
 
 SAMPLE_ROWS = 8192  # enough to choose an anchor or to fit a dozen coefficients
 
 STEP_LIFT = 3.0  # a step counts when it is this many times likelier than chance
 STEP_SHARE = 0.5  # and an anchor, when such steps explain this share of the rows
 
+KEY_SHARE = 0.03  # of rows must be explained by a key's recalled token and by nothing simpler
+
 GUIDE_ROWS = 40
 GUIDE_TERMS = 12
+FEW_TOKENS = 8
+SUBJECT_BINS = 128
 TERM_GAIN = 4.0  # nats that one more term must gain
 
 
@@ -56,6 +63,25 @@ def find_anchor(features: Features, tokens: Tokens, slot: Slot, pool: Table) -> 
     return best, steps * kept[steps]
 
 
+def find_key(tokens: Tokens, slot: Slot, keys: dict[int, Tokens], follows: Mask) -> int:
+    """The key feature on which siblings who agree also repeat this slot's token, or -1."""
+    tokens, follows = tokens[:SAMPLE_ROWS], follows[:SAMPLE_ROWS]
+    changed = follows & (tokens != np.roll(tokens, 1))
+    shuffled = np.argsort(np.arange(len(tokens)) * 0.6180339887498949 % 1)
+    best, most = -1, KEY_SHARE * len(tokens)
+    for feature, column in keys.items():
+        column, stranger = column[:SAMPLE_ROWS], np.empty_like(tokens)
+        sibling = remembered(tokens, column, follows, slot.size, slot.labels)[:, 1]
+        stranger[shuffled] = remembered(
+            tokens[shuffled], column[shuffled], np.ones_like(follows), slot.size, slot.labels
+        )[:, 1]
+        asked = changed & (sibling > 0)
+        gain = np.count_nonzero(asked & (sibling == tokens)) - np.count_nonzero(asked & (stranger == tokens))
+        if gain > most:
+            best, most = feature, gain
+    return best
+
+
 def _ranks(tally: Ints, labels: int) -> Floats:
     """Each ordered token's mid-rank, centred on 0, which is also what labels get."""
     ranks = np.zeros(len(tally))
@@ -64,57 +90,74 @@ def _ranks(tally: Ints, labels: int) -> Floats:
     return ranks
 
 
-def fit_guide(features: Features, tokens: Tokens, slot: Slot, pool: Table) -> list[tuple[int, Table]]:
-    """A regression of the slot's rank on the features, as each chosen feature's effect for each token."""
-    rows = _spread(len(tokens))
-    rows = rows[tokens[rows] >= slot.labels]
+def fit_guides(features: Features, target: Target, slot: Slot, pool: Table, sibling: int) -> list[Guide]:
+    """Regressions of the slot's rank: one without the `sibling` feature, and one with it if that differs.
+
+    The previous sibling can hide every other effect, which then is missing wherever a series starts anew.
+    """
+    rows = target.members[_spread(len(target.members))]
+    rows = rows[target.tokens[rows] >= slot.labels]
     if not slot.ordered or len(rows) < GUIDE_ROWS or len(pool) < 2:
         return []
-    goal = _ranks(np.bincount(tokens[rows], minlength=slot.size), slot.labels)[tokens[rows]]
-    subjects, columns = features.subjects[rows], features.table[rows][:, pool].T.astype(np.intp, order="C")
-    variance = goal.var()
-    if variance == 0:
+    tokens, subjects = target.tokens[rows], features.subjects[rows]
+    goal = _ranks(np.bincount(tokens, minlength=slot.size), slot.labels)[tokens]
+    sample = features.table[rows]
+    offers, design = _offers(features, sample, subjects, goal, pool)
+    if len(offers) < 2 or goal.var() == 0:
         return []
-    excess = max((np.bincount(subjects, goal) ** 2).sum() / (variance * len(rows)) - 1, 0)
-    rows_per_subject = len(rows) / (1 + np.count_nonzero(np.diff(subjects)))
+    matrix = np.array([*design, goal])
+    matrix -= matrix.mean(axis=1, keepdims=True)
+    gram = matrix @ matrix.T
+    offered = np.array([feature for feature, _ in offers])
+    excess = max((np.bincount(subjects, goal) ** 2).sum() / (goal.var() * len(rows)) - 1, 0)
+    evidence = len(rows) / (1 + excess * features.persistence[offered])
 
-    # Each feature offers its rank, and the mean of each well-supported token. A row's own value is left
-    # out of that mean while fitting, or a feature with many tokens would seem to explain everything.
+    selections = [_select(gram, evidence)]
+    if sibling in offered[selections[0]]:
+        selections.append(_select(gram, evidence * (offered != sibling)))
+    guides = []
+    for chosen in selections:
+        if len(set(offered[chosen])) < 2:
+            continue
+        weights = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen, -1])
+        terms = [(offered[at], offers[at][1] * weight) for at, weight in zip(chosen, weights, strict=True)]
+        fitted = np.sort(np.sum([effects[sample[:, feature]] for feature, effects in terms], axis=0))
+        low, high = fitted[len(rows) // 200], fitted[-1 - len(rows) // 200]
+        if high - low > 1e-3:
+            terms[0] = terms[0][0], terms[0][1] - low
+            scale = (GUIDE_TOP << GUIDE_BITS) / (high - low)
+            guides.append([(int(f), np.rint(effects * scale).astype(np.int32)) for f, effects in terms])
+    return guides
+
+
+def _offers(
+    features: Features, sample: Tokens, subjects: Table, goal: Floats, pool: Table
+) -> tuple[list[tuple[int, Floats]], list[Floats]]:
+    """Each feature offers its rank, and the goal's mean at each token that enough subjects share."""
     offers: list[tuple[int, Floats]] = []
     design = []
-    for feature, column in zip(pool, columns, strict=True):
+    bins = np.cumsum(np.diff(subjects, prepend=0) > 0) % SUBJECT_BINS
+    for feature, column in zip(pool, sample[:, pool].T.astype(np.intp, order="C"), strict=True):
         size, labels = features.shapes[feature]
         tally = np.bincount(column, minlength=size)
         if size - labels > 1:
             offers.append((feature, _ranks(tally, labels)))
             design.append(offers[-1][1][column])
-        least = features.k * (1 + (rows_per_subject - 1) * features.persistence[feature])
-        weight = (tally >= 2 * least) / (tally + least)
+        support = _subjects_by_token(column, bins, size)
+        weight = (support >= 2 * features.k) * support / (support + features.k) / np.maximum(tally, 1)
         if weight.any():
             sums = np.bincount(column, goal, size)
             offers.append((feature, sums * weight))
-            design.append(
-                (sums[column] - goal + goal.mean()) * weight[column] if size > 8 else offers[-1][1][column]
-            )
-    if len(offers) < 2:
-        return []
-    matrix = np.array([*design, goal])
-    matrix -= matrix.mean(axis=1, keepdims=True)
-    gram = matrix @ matrix.T
-    evidence = len(rows) / (1 + excess * features.persistence[[feature for feature, _ in offers]])
-    chosen = _select(gram, evidence)
-    if len({offers[index][0] for index in chosen}) < 2:
-        return []
+            # Leave a row out of its own mean, or a feature with many tokens would seem to explain everything.
+            design.append((sums[column] - goal * (size > FEW_TOKENS)) * weight[column])
+    return offers, design
 
-    weights = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen, -1])
-    terms = [(offers[index][0], offers[index][1] * w) for index, w in zip(chosen, weights, strict=True)]
-    fitted = sum(effects[features.table[rows, feature]] for feature, effects in terms)
-    low, high = np.sort(fitted)[[features.k, -features.k]]
-    if high - low < 1e-3:
-        return []
-    terms[0] = terms[0][0], terms[0][1] - low
-    scale = (GUIDE_TOP << GUIDE_BITS) / (high - low)
-    return [(int(feature), np.rint(effects * scale).astype(np.int32)) for feature, effects in terms]
+
+def _subjects_by_token(column: Ints, subjects: Ints, size: int) -> Ints:
+    """Distinct subjects for each token, counted low: subjects that are SUBJECT_BINS apart count as one."""
+    present = np.zeros((size, SUBJECT_BINS), bool)
+    present[column, subjects] = True
+    return np.count_nonzero(present, axis=1)
 
 
 def _select(gram: Floats, evidence: Floats) -> list[int]:
@@ -133,6 +176,6 @@ def _select(gram: Floats, evidence: Floats) -> list[int]:
     return chosen
 
 
-def guide_tokens(table: Tokens, terms: list[tuple[int, Table]]) -> Table:
+def guide_tokens(table: Tokens, terms: Guide) -> Table:
     total = np.sum([effects[table[:, feature]] for feature, effects in terms], axis=0)
     return np.clip(total >> GUIDE_BITS, 1, GUIDE_TOP)

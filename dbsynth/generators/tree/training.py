@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dbsynth.generators.interface import Examples
+from dbsynth.generators.tree import chain
+from dbsynth.generators.tree.calibration import calibrate
 from dbsynth.generators.tree.chain import STEP, Table, TreeChain, feature_slots, shapes
 from dbsynth.generators.tree.growing import Features, Target, Tree, grow, shortlist
-from dbsynth.generators.tree.shortcuts import find_anchor, fit_guide, guide_tokens
-from dbsynth.tokens import Ints, Mask, Tokens
+from dbsynth.generators.tree.memory import remembered
+from dbsynth.generators.tree.shortcuts import Guide, find_anchor, find_key, fit_guides, guide_tokens
+from dbsynth.generators.tree.splits import Floats
+from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Tokens
 
 PROBE_ROWS = 4096  # enough to see how persistent a feature is
 SORTED_SHARE = 0.98  # of a sort key's moves go the same way
@@ -17,47 +21,81 @@ NEIGHBOURS = 3  # slots just before this one are often parts of the same column,
 
 
 def train_tree(examples: Examples) -> TreeChain:
-    features = _features(examples)
-    table, own, width = features.table, len(examples.context_slots), len(examples.slots)
-    follows, guide = table.shape[1] - 2, table.shape[1] - 1
-    varies = table.min(axis=0) < table.max(axis=0)
-    known = np.zeros(table.shape[1], bool)
-    known[:own] = known[own + width : own + 2 * width] = known[follows] = True
-    everyone = np.arange(len(table))
-
-    chain, done = _Parts(), list[int]()
+    trainer = _Trainer(examples)
     for number in _drawing_order(examples):
-        slot, tokens = examples.slots[number], np.ascontiguousarray(table[:, own + number])
-        target = Target.of(tokens, slot, everyone)
-        candidates = np.flatnonzero(known & varies & varies[own + number]).astype(np.int32)
-        favoured = [own + width + number, follows, *(own + earlier for earlier in done[-NEIGHBOURS:])]
-        favoured += [own + 2 * width + earlier for earlier in done[:2]]
+        trainer.learn(number)
+    return calibrate(trainer.parts.finish(examples), examples)
+
+
+class _Trainer:
+    def __init__(self, examples: Examples) -> None:
+        self.examples, self.parts, self.done = examples, _Parts(), list[int]()
+        # With rows sorted by subject, counting distinct subjects is counting changes.
+        in_order = (np.diff(examples.subjects) >= 0).all()
+        self.by_subject = slice(None) if in_order else np.argsort(examples.subjects, kind="stable")
+        self.features = _features(examples, self.by_subject)
+        table, width = self.features.table, len(examples.slots)
+        # Where each block of features starts.
+        self.row, self.sibling, self.move = (len(examples.context_slots) + n * width for n in range(3))
+        self.end = table.shape[1]
+        self.varies = table.min(axis=0) < table.max(axis=0)
+        self.known = np.ones(self.end, bool)
+        self.known[self.row : self.sibling] = self.known[self.move : self.move + width] = False
+
+    def learn(self, number: int) -> None:
+        features, parts, slot = self.features, self.parts, self.examples.slots[number]
+        tokens = np.ascontiguousarray(features.table[:, self.row + number])
+        key, memory = self._add_memory(number) if self.varies[self.row + number] else (-1, [])
+        candidates = np.flatnonzero(self.known & self.varies & self.varies[self.row + number])
+        candidates = np.array([*candidates, *memory], np.int32)
+        favoured = [self.sibling + number, self.end - chain.HAS_SIBLING, *memory]
+        favoured += [self.row + earlier for earlier in self.done[-NEIGHBOURS:]]
+        favoured += [self.move + earlier for earlier in self.done[:2]]
+        target = Target.of(tokens, slot, np.arange(len(tokens)))
         pool = shortlist(features, target, candidates, favoured)
 
         anchor, step_root = -1, -1
-        if found := find_anchor(features, tokens, slot, pool):
-            feature, steps = found
-            anchored = np.flatnonzero(table[:, feature])
-            if _enough(features, anchored):
-                stepping = Target.of(steps, STEP, anchored)
-                anchor = feature
-                step_pool = shortlist(features, stepping, candidates, [feature, *favoured])
-                step_root = chain.add(grow(features, stepping, step_pool))
-                if _enough(features, rest := np.flatnonzero(steps == 0)):
-                    target = Target.of(tokens, slot, rest)
-                    pool = shortlist(features, target, candidates, favoured)
+        found = find_anchor(features, tokens, slot, pool)
+        if found and _enough(features, anchored := np.flatnonzero(features.table[:, found[0]])):
+            anchor, steps = found
+            stepping = Target.of(steps, STEP, anchored)
+            step_pool = shortlist(features, stepping, candidates, [anchor, *favoured])
+            step_root = parts.add(grow(features, stepping, step_pool))
+            if _enough(features, rest := np.flatnonzero(steps == 0)):
+                target = Target.of(tokens, slot, rest)
+                pool = shortlist(features, target, candidates, favoured)
 
-        first_term = len(chain.terms)
-        if anchor < 0 and (terms := fit_guide(features, tokens, slot, pool)):
-            table[:, guide] = guide_tokens(table, terms)
-            features.persistence[guide] = features.persistence[terms[0][0]]
-            pool = np.append(pool, np.int32(guide))
-            chain.terms += terms
-        root = chain.add(grow(features, target, pool))
-        chain.stages.append((number, root, anchor, step_root, first_term, len(chain.terms)))
-        known[[own + number, own + 2 * width + number]] = True
-        done.append(number)
-    return chain.finish(examples)
+        bounds = [len(parts.terms)]
+        guides = fit_guides(features, target, slot, pool, self.sibling + number)
+        for feature, guide in enumerate(guides, self.end - chain.FIRST_GUIDE):
+            self._set(feature, guide_tokens(features.table, guide))
+            pool = np.append(pool, np.int32(feature))
+            parts.terms += guide
+            bounds.append(len(parts.terms))
+        bounds += bounds[-1:] * (chain.GUIDES - len(guides))
+        root = parts.add(grow(features, target, pool))
+        parts.stages.append((number, root, anchor, step_root, key, *bounds))
+        self.known[[self.row + number, self.move + number]] = True
+        self.done.append(number)
+
+    def _add_memory(self, number: int) -> tuple[int, list[int]]:
+        """Fills in the slot's usual and recalled tokens. Returns the key, and the features that are of use."""
+        rows, follows, slot = self.examples.rows, self.examples.follows, self.examples.slots[number]
+        if not (follows[1:] & follows[:-1]).any():
+            return -1, []
+        keys = {self.row + n: rows[:, n] for n in (*self.done[:2], *self.done[-NEIGHBOURS:])}
+        key = find_key(rows[:, number], slot, keys, follows)
+        column = keys[key] if key >= 0 else np.zeros(len(rows), np.int16)
+        found = remembered(rows[:, number], column, follows, slot.size, slot.labels)[self.by_subject]
+        useful = [self.end - chain.USUAL, self.end - chain.RECALLED][: 1 + (key >= 0)]
+        for at, feature in enumerate(useful):
+            self.features.shapes[feature] = slot.size, slot.labels
+            self._set(feature, found[:, at])
+        return key, useful
+
+    def _set(self, feature: int, tokens: Tokens | Table) -> None:
+        self.features.table[:, feature] = tokens
+        self.features.persistence[feature] = _persistence(tokens[:, None], self.features.subjects)[0]
 
 
 def _enough(features: Features, rows: Ints) -> bool:
@@ -69,7 +107,7 @@ def _moves(rows: Tokens, follows: Mask) -> Tokens:
     return (np.sign(rows[1:] - rows[:-1]) + 2) * follows[1:, None]
 
 
-def _features(examples: Examples) -> Features:
+def _features(examples: Examples, by_subject: Ints | slice) -> Features:
     rows, follows = examples.rows, examples.follows
     own, width = len(examples.context_slots), len(examples.slots)
     layout = shapes(feature_slots(examples.context_slots, examples.slots))
@@ -79,24 +117,24 @@ def _features(examples: Examples) -> Features:
         raise ValueError("a token lies outside its slot")
     if follows.any():
         table[1:, own + width : own + 2 * width] = rows[:-1] * follows[1:, None]
-        table[1:, own + 2 * width : -2] = _moves(rows, follows)
-        table[1:, -2] = follows[1:]
+        table[1:, own + 2 * width : own + 3 * width] = _moves(rows, follows)
+        table[1:, -chain.HAS_SIBLING] = follows[1:]
+    table, subjects = table[by_subject], examples.subjects[by_subject]
+    numbers = np.concatenate([[0], np.cumsum(subjects[1:] != subjects[:-1])]).astype(np.int32)
+    return Features(table, layout, _persistence(table, numbers), numbers, int(examples.k))
 
-    # With rows sorted by subject, counting distinct subjects is counting changes.
-    subjects = examples.subjects
-    if (np.diff(subjects) < 0).any():
-        by_subject = np.argsort(subjects, kind="stable")
-        table, subjects = table[by_subject], subjects[by_subject]
-    same_subject = subjects[1:] == subjects[:-1]
-    subjects = np.concatenate([[0], np.cumsum(~same_subject)]).astype(np.int32)
 
-    persistence = np.zeros(len(layout))
-    if len(pairs := np.flatnonzero(same_subject)):
-        pairs = pairs[:: len(pairs) // PROBE_ROWS + 1]
-        first, second = table[pairs], table[pairs + 1]
-        chance = (first == np.roll(second, len(pairs) // 2, axis=0)).mean(axis=0)
-        persistence = np.clip(((first == second).mean(axis=0) - chance) / np.maximum(1 - chance, 1e-9), 0, 1)
-    return Features(table, layout, persistence, subjects, int(examples.k))
+def _persistence(table: Tokens | Table, subjects: Table) -> Floats:
+    """How much closer each column's tokens lie within a subject than between subjects, from 0 to 1."""
+    if subjects[-1] + 1 == len(subjects):
+        return np.zeros(table.shape[1])
+    rows = np.arange(0, len(subjects), len(subjects) // PROBE_ROWS + 1)
+    first, end = (np.searchsorted(subjects, subjects[rows], side) for side in ("left", "right"))
+    rows, first, count = (part[end - first > 1] for part in (rows, first, end - first))
+    own, kin = table[rows], table[first + (rows - first + 1 + rows * 7919 % (count - 1)) % count]
+    within = np.abs(own - kin).sum(axis=0)
+    between = np.abs(own - np.roll(kin, len(rows) // 2, axis=0)).sum(axis=0)
+    return np.clip(1 - (within / np.maximum(between, 1)) ** 2, 0, 1)
 
 
 def _drawing_order(examples: Examples) -> list[int]:
@@ -121,7 +159,7 @@ class _Parts:
     """Trees on their way into one TreeChain."""
 
     stages: list[tuple[int, ...]] = field(default_factory=list)
-    terms: list[tuple[int, Table]] = field(default_factory=list)
+    terms: Guide = field(default_factory=list)
     trees: list[Tree] = field(default_factory=list)
     nodes: int = 0
     sides: int = 0
@@ -141,17 +179,18 @@ class _Parts:
         return root
 
     def finish(self, examples: Examples) -> TreeChain:
+        # `sides` and `effects` are padded, since a remembered feature is checked as if it had every token.
         offsets = np.cumsum([0, *(len(effects) for _, effects in self.terms)])[:-1]
         return TreeChain(
             tuple(examples.context_slots),
             tuple(examples.slots),
             len(examples.rows),
-            np.array(self.stages, np.int32).reshape(-1, 6),
+            np.array(self.stages, np.int32).reshape(-1, chain.STAGE_COLUMNS),
             np.concatenate([np.empty((0, 3), np.int32), *(tree.nodes for tree in self.trees)]),
-            np.concatenate([np.empty(0, np.uint8), *(tree.sides for tree in self.trees)]),
+            np.concatenate([*(tree.sides for tree in self.trees), np.zeros(MAX_TOKENS // 8, np.uint8)]),
             np.concatenate([np.empty((0, 4), np.int32), *(tree.leaves for tree in self.trees)]),
             np.concatenate([np.empty(0, np.int16), *(tree.tokens for tree in self.trees)]),
             np.concatenate([np.empty(0, np.int32), *(tree.counts for tree in self.trees)]),
             np.column_stack([[feature for feature, _ in self.terms], offsets]).astype(np.int32),
-            np.concatenate([np.empty(0, np.int32), *(effects for _, effects in self.terms)]),
+            np.concatenate([*(effects for _, effects in self.terms), np.zeros(MAX_TOKENS, np.int32)]),
         )
