@@ -74,7 +74,9 @@ def _server_url(driver: str, rest: str) -> sa.URL:
     # first @ that leaves a well-formed place, or there is no login.
     for at in [-1, *(found.start() for found in re.finditer("@", rest))]:
         place = PLACE.fullmatch(rest, at + 1)
-        if place and not re.match(r"[^=]*@", place["query"] or ""):
+        # An @ is in an option's value only after an =, and only if the place can be no user:1234.
+        doubtful = ".*@" if place and place["port"] and place["database"] is None else "[^=]*@"
+        if place and not re.match(doubtful, place["query"] or ""):
             break
     else:
         raise UsageError(f"the host or port in a database URL is not well formed.\n{FORMS}")

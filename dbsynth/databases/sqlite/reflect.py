@@ -114,7 +114,7 @@ def _foreign_keys(catalog: Catalog, table: Table, tables: dict[str, Table]) -> I
     """SQLite accepts keys to tables and columns that do not exist. Those are passed over."""
     # Listed last first, each with its columns in order.
     rows = sorted(_pragma(catalog, "foreign_key_list", table.name), key=lambda row: (-row[0], row[1]))
-    seen = set()
+    seen: set[tuple[Any, ...]] = set()
     for _, group in groupby(rows, key=lambda row: row[0]):
         _, _, parents, columns, written, on_update, on_delete, _ = zip(*group, strict=True)
         parent = tables.get(ddl.fold(parents[0]))
@@ -124,7 +124,8 @@ def _foreign_keys(catalog: Catalog, table: Table, tables: dict[str, Table]) -> I
         theirs = tuple(known[ddl.fold(name)] for name in written if name and ddl.fold(name) in known)
         theirs = parent.primary_key if written[0] is None else theirs
         if len(theirs) == len(columns) and (columns, parent.name, theirs) not in seen:
+            earlier = sum(columns == other for other, _, _ in seen)
             seen.add((columns, parent.name, theirs))
             actions = (None if action[0] == "NO ACTION" else action[0] for action in (on_delete, on_update))
-            name = f"{table.name}_{'_'.join(columns)}_fkey"
+            name = f"{table.name}_{'_'.join(columns)}_fkey{earlier or ''}"
             yield ForeignKey(name, columns, parent.name, theirs, False, *actions)

@@ -103,7 +103,7 @@ def translated_build(target: BaseTarget[Any], schema: Schema, definition: Defini
         f"{loss}: {', '.join(dict.fromkeys(names))}."
         for loss, names in (translation.losses | _programs(definition)).items()
     ]
-    notes.append("Between engines, only plain indexes and unique keys are carried, and no comments.")
+    notes.append("Comments, and non-unique indexes that are not on bare columns, do not cross engines.")
     with target.recreate(inner, target.plain_definition(translation.before, translation.after)) as build:
         for pairing in translation.pairings.values():
             pairing.inner = build.schema.tables[pairing.inner.name]

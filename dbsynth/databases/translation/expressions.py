@@ -168,7 +168,10 @@ class Expressions:
         sql, family = self.term(node)
         if family not in (Kind.BOOLEAN, Kind.DECIMAL):
             raise Untranslatable
-        return sql if family == Kind.BOOLEAN else f"({sql} <> 0)"
+        if family == Kind.DECIMAL:
+            return f"({sql} <> 0)"
+        # MySQL does not take a bare column for a condition.
+        return sql if sql.startswith("(") else f"({sql} = TRUE)"
 
     def condition(self, node: Node) -> str:
         if isinstance(node, exp.And | exp.Or):

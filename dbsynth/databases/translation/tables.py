@@ -12,7 +12,7 @@ from dbsynth.databases.translation.columns import SIZED, carried_columns, share_
 from dbsynth.databases.translation.expressions import Expressions
 from dbsynth.databases.translation.traits import TRAITS, Names
 from dbsynth.databases.translation.values import Conversion
-from dbsynth.schema import Check, Column, ForeignKey, Kind, Schema, Table, Unique
+from dbsynth.schema import Check, Column, ColumnType, ForeignKey, Kind, Schema, Table, Unique
 
 ACTIONS = ("CASCADE", "RESTRICT", "SET NULL", "SET DEFAULT")
 # Kinds that lose nothing an application would notice when they become another.
@@ -79,13 +79,16 @@ class Translation:
                 self.losses[f"Held as {target.type.kind}"].append(
                     f"{shown} ({column.type.name or 'untyped'})"
                 )
+            if _bounded(column, target.type) != column:
+                self.losses["Narrowed"].append(f"{shown} to {target.declared_type.split()[0]}")
             if target.name != column.name:
                 self.losses["Renamed"].append(f"{shown} to {target.name}")
             conversions[column.name] = replace(conversion, target=target)
         name = self.table_names[table.name]
         if name != table.name:
             self.losses["Renamed"].append(f"{table.name} to {name}")
-        outer = replace(table, columns=tuple(c for c in table.columns if c.name in conversions))
+        columns = (_bounded(table.by_name[name], each.target.type) for name, each in conversions.items())
+        outer = replace(table, columns=tuple(columns))
         inner = Table(name, (name,), tuple(each.target for each in conversions.values()))
         return Pairing(outer, inner, conversions, {each.target.name: n for n, each in conversions.items()})
 
@@ -263,3 +266,13 @@ class Translation:
         body = ",\n  ".join(lines + constraints) or "placeholder INTEGER"
         name = self.session.quote(pairing.inner.name)
         self.before.append(f"CREATE TABLE {name} (\n  {body}\n) {self.traits.table_options}".rstrip())
+
+
+def _bounded(column: Column, target: ColumnType) -> Column:
+    """The model's column, within the target's limits where those are tighter."""
+    type = column.type
+    if type.kind == target.kind == Kind.INTEGER and int(type.maximum or 0) > int(target.maximum or 0):
+        type = replace(type, maximum=target.maximum)
+    if type.kind == target.kind and target.length and target.length < (type.length or target.length + 1):
+        type = replace(type, length=target.length)
+    return replace(column, type=type)
