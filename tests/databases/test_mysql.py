@@ -200,7 +200,7 @@ def test_each_refusal_of_a_large_batch_is_named(new_database, engine):
 
 
 @both
-def test_ascending_keys_are_remembered(new_database, engine):
+def test_rows_that_pass_are_remembered_by_value(new_database, engine):
     batches = [{"id": ["1", "2"]}, {"id": ["5", "9"]}, {"id": ["3", "05", "2", "10"]}, {"id": ["10", "11"]}]
     found = verdicts(new_database, engine, "CREATE TABLE t (id INT PRIMARY KEY)", *batches)
     assert found == [{}, {}, {1: "PRIMARY", 2: "PRIMARY"}, {0: "PRIMARY"}]

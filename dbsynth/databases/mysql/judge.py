@@ -45,10 +45,6 @@ class Shadow:
         self.constrained = self._constrained()
         self.created = False
         self.judged = 0
-        # Where the only constraint is a key of one integer, rising values cannot collide. They are kept
-        # here, with their rows' numbers, and only sent if the order is ever broken.
-        self.counter = self._counter()
-        self.unsent: list[tuple[Ints, Ints]] = []
 
     def violations(self, rows: pa.Table) -> dict[int, str]:
         first = self.judged
@@ -69,34 +65,11 @@ class Shadow:
         sent = [
             column for column in columns if column.name in self.constrained or not self._fit(rows, column)
         ]
-        if not sent or (sent == [self.counter] and not refused and self._rises(rows, numbers)):
+        if not sent:
             return refused
         if not self.created:
             self.session.execute(self.sql)
             self.created = True
-        if self.counter:
-            counter, self.counter = self.counter, None
-            while self.unsent:
-                earlier, keys = self.unsent.pop(0)
-                self._send(
-                    pa.record_batch({counter.name: pa.array(keys).cast(pa.string())}), [counter], earlier, {}
-                )
-        return self._send(rows, sent, numbers, refused)
-
-    def _rises(self, rows: pa.RecordBatch, numbers: Ints) -> bool:
-        column = self.counter
-        if column is None or rows[column.name].null_count or not self._fit(rows, column):
-            return False
-        keys = rows[column.name].cast(pa.uint64() if column.type.minimum == "0" else pa.int64()).to_numpy()
-        if (self.unsent and keys[0] <= self.unsent[-1][1][-1]) or (keys[1:] <= keys[:-1]).any():
-            return False
-        self.unsent.append((numbers, keys))
-        return True
-
-    def _send(
-        self, rows: pa.RecordBatch, sent: list[Column], numbers: Ints, refused: dict[int, str]
-    ) -> dict[int, str]:
-        """Add the server's verdict on the rows that are not yet `refused`."""
         rows = rows.append_column(ROW.name, pa.array(numbers).cast(pa.string()))
         texts = tuples(rows, [ROW, *sent], self.session.mariadb)
         if refused:
@@ -196,13 +169,6 @@ class Shadow:
         texts += [column.computed for column in self.table.columns if column.computed]
         names = {name for unique in self.table.uniques for name in unique.columns}
         return names.union(*(mentioned(sql, self.definitions) for sql in texts))
-
-    def _counter(self) -> Column | None:
-        table = self.table
-        if len(table.uniques) != 1 or len(self.constraints) != 1 or table.loaded != table.columns:
-            return None
-        first, *others = (table.by_name[name] for name in table.uniques[0].columns)
-        return first if table.uniques[0].plain and not others and first.type.kind == Kind.INTEGER else None
 
     def _create_statement(self) -> str:
         numbers = count()
