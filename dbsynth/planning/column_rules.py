@@ -18,7 +18,7 @@ from dbsynth.planning.producers import Derived, Modelled, Numbered, Offset, Tall
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.release import released, subject_counts
-from dbsynth.rules.aggregates import find_aggregates, find_line_numbers
+from dbsynth.rules.aggregates import find_aggregates, find_balances, find_line_numbers
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.copies import Copy, find_copies
 from dbsynth.rules.dependencies import Fixed, find_fixed, find_presences
@@ -26,8 +26,9 @@ from dbsynth.rules.expected import expected_orderings
 from dbsynth.rules.forests import find_places, find_trails
 from dbsynth.rules.formulas import find_formulas
 from dbsynth.rules.interface import SUPPORT, Tally
+from dbsynth.rules.keys import find_keys
 from dbsynth.rules.orderings import Bounds, Ordering, find_orderings
-from dbsynth.schema import Kind, Link, Schema, Use
+from dbsynth.schema import Kind, Link, Schema, Unique, Use
 
 # An offset pays when it leaves this share of the column's own spread, or less.
 OFFSET_SPREAD = 0.4
@@ -75,6 +76,25 @@ class ColumnRules:
             found += [replace(operand, path=(link.name,)) for operand in settled]
         return found
 
+    def keys(self, known: tuple[Unique, ...]) -> tuple[Unique, ...]:
+        early = (Use.OWNER, Use.OTHER, Use.KEPT)
+        links = [
+            k.columns
+            for k in self.links
+            if k.use in early and not k.when and set(k.columns) <= set(self.operands)
+        ]
+        owned = self.links and self.links[0].use == Use.OWNER
+        # An amount or an invented name differs between siblings by nature, which makes it no key.
+        columns = [c for c in self.varying() if owned and self._is_label(c)]
+        found = list(filter(self.draft.allows, find_keys(self.cells, links, columns, known)))
+        for rule in found:
+            self.draft.accept(rule)
+        return tuple(rule.unique for rule in found)
+
+    def _is_label(self, column: str) -> bool:
+        producer, axis = self.draft.modelled(column), self.operands[column].axis
+        return bool(producer and not producer.codec.invented and not (axis and axis.scale))
+
     def line_numbers(self, owner: Link) -> None:
         for rule in filter(self.draft.allows, find_line_numbers(self.cells, self.free(), owner.name)):
             assert rule.own.column
@@ -83,7 +103,9 @@ class ColumnRules:
 
     def tallies(self) -> None:
         for link in self.links:
-            if link.use == Use.TREE:
+            if link.use == Use.OWNER:
+                self._tally(find_balances(self.cells, self.free(), link.name))
+            elif link.use == Use.TREE:
                 texts = [o.column for o in self.free() if o.column and not o.axis]
                 self._tally(find_places(self.cells, self.free(), link.name))
                 self._tally(find_trails(self.cells, texts, list(self.operands), link.name))
@@ -171,7 +193,7 @@ class ColumnRules:
             if renumbered or (producer and producer.codec.invented):
                 self._released[operand.column] = values[:0]
             else:
-                subjects = self.rows.frame.subjects
+                subjects = self.rows.subjects_of(operand.column or "")
                 self._released[operand.column] = released(values, subjects, self.k, name=operand.column or "")
         return self._released[operand.column]
 
@@ -237,7 +259,10 @@ class ColumnRules:
                     ordering, ordering.low, ordering.high
                 ):
                     self.draft.accept(ordering, reason)
-                else:
+                elif any(
+                    not o.path and self.draft.modelled(o.column) and o != leader
+                    for o in (ordering.low, ordering.high)
+                ):
                     self.draft.refuse(ordering, CIRCULAR)
         for producer in list(self.draft.producers.values()):
             if isinstance(producer, Modelled) and producer.bounds and not producer.adjustments:

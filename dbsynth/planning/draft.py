@@ -11,7 +11,7 @@ from dbsynth.planning.producers import Modelled, Producer
 from dbsynth.planning.table_plan import Verdict
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.interface import Rule
-from dbsynth.schema import Table
+from dbsynth.schema import Table, Unique
 
 FOUND = "holds in every source row"
 
@@ -28,6 +28,7 @@ class Draft:
     producers: dict[str, Producer] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
+    found_keys: tuple[Unique, ...] = ()
     leader: str | None = None  # the column that orders a family, which therefore waits for no other
     _reads: dict[str, set[str]] = field(default_factory=dict)
 

@@ -41,7 +41,7 @@ def plan_kept(
         if link.use == Use.LATE:
             dangling = np.all([present(source[c]) for c in link.columns], axis=0) & link.declared
             found = np.where((found >= 0) | dangling, 0, -1)
-        elif link.parent != table.name:
+        elif link.parent in plans:
             found = np.where(np.isin(found, plans[link.parent].kept_orphans), -1, found)
         parents[link.name] = found
         for column, theirs in zip(link.columns, link.parent_columns, strict=True):
@@ -50,8 +50,10 @@ def plan_kept(
                 late.setdefault(column, []).append(Operand((link.name,), theirs))
                 continue
             # Following the parent's cells keeps the key whole where they were scrubbed.
-            kept = values if link.parent == table.name else _kept_values(plans[link.parent])
-            followed = take(kept[theirs], found)
+            kept = _kept_values(plans[link.parent]) if link.parent in plans else values
+            ahead = link.parent not in plans and link.parent != table.name
+            followed = values[column] if ahead else take(kept[theirs], found)
+            followed = pc.if_else(found < 0, pa.scalar(None, pa.string()), followed)
             complete = np.all([present(source[c]) for c in link.columns], axis=0)
             orphaned = complete & (found < 0) & link.declared
             orphans |= orphaned & (not link.optional)

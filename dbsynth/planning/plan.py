@@ -18,7 +18,7 @@ from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
 from dbsynth.planning.link_plan import plan_links
 from dbsynth.planning.producers import Constant, Modelled, Serial
-from dbsynth.planning.siblings import arrange, plan_series
+from dbsynth.planning.siblings import arrange, natural_key, plan_series
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.rules.cells import Operand
@@ -27,8 +27,8 @@ from dbsynth.rules.orderings import Ordering
 from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
 
 RULE_KINDS = (
-    *("all", "aggregate", "agreement", "copy", "date_part", "distinct", "fixed", "formula"),
-    *("line_number", "ordering", "place", "presence", "root_link", "trail"),
+    *("all", "aggregate", "agreement", "balance", "copy", "date_part", "distinct", "fixed", "formula"),
+    *("key", "line_number", "ordering", "place", "presence", "root_link", "trail"),
 )
 _KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)
 
@@ -149,10 +149,8 @@ def _plan_synthesised(
         elif _is_serial(table, column, field, (*table.uniques, *implied), world):
             draft.producers[name] = Serial(name, _first_key(column, field))
         else:
-            values = frame.column(name)
-            evidence = Evidence(
-                values[: frame.training], frame.subjects[: frame.training], config.k, frame.total
-            )
+            values, subjects = frame.column(name), rows.subjects_of(name)
+            evidence = Evidence(values[: frame.training], subjects[: frame.training], config.k, frame.total)
             codec = fit_codec(field, evidence)
             draft.producers[name] = Modelled(name, codec)
             # A phone number held as an integer has no arithmetic.
@@ -161,8 +159,11 @@ def _plan_synthesised(
 
     rules = ColumnRules(draft, world, schema, plans, operands, config.k)
     owner, leader = structure.link_for(Use.OWNER), None
-    if owner and not structure.link_for(Use.TREE):
+    in_families = owner and not structure.link_for(Use.TREE)
+    if owner and in_families:
         rules.line_numbers(owner)
+    draft.found_keys = rules.keys((*table.uniques, *implied))
+    if owner and in_families:
         leader = arrange(draft, world, owner, operands)
         draft.leader = leader.column if leader else None
     rules.tallies()
@@ -189,9 +190,11 @@ def _plan_synthesised(
         {name: field.limits for name, field in fields.items()},
         operands,
         implied,
+        draft.found_keys,
         tuple(links.agreements),
         tuple(links.distincts),
         tuple(links.roots),
+        (natural_key(draft, owner) or ()) if owner and in_families else (),
         series,
         tuple(draft.rules),
         tuple(draft.verdicts.values()),

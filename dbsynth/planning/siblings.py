@@ -25,7 +25,7 @@ LEAST_GAPS = 30
 
 def natural_key(draft: Draft, owner: Link) -> tuple[str, ...] | None:
     """The columns that tell siblings apart, if a unique key says."""
-    for unique in sorted(draft.table.uniques, key=lambda unique: not unique.primary):
+    for unique in sorted((*draft.table.uniques, *draft.found_keys), key=lambda unique: not unique.primary):
         rest = tuple(c for c in unique.columns if c not in owner.columns and c in draft.producers)
         serial = any(isinstance(draft.producers[column], Serial) for column in rest)
         if set(owner.columns) <= set(unique.columns) and rest and not serial and not unique.where:

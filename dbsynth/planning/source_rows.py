@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from dbsynth.arrays import take
 from dbsynth.planning.frames import Frame
+from dbsynth.privacy.content import matches
+from dbsynth.privacy.personal import labels_personal
 from dbsynth.rules.cells import Operand, TableCells, World, next_sibling
 from dbsynth.schema import Link, Structure, TableStructure, Use
 from dbsynth.tokens import Ints, Mask, Tokens
@@ -31,6 +34,18 @@ class SourceRows:
     def learnable(self) -> int:
         """The subjects behind the training rows."""
         return len(np.unique(self.frame.subjects[: self.frame.training]))
+
+    @cached_property
+    def _labelled(self) -> dict[str, Mask]:
+        found = {name: labels_personal(self.frame.column(name)) for name in self.frame.values.column_names}
+        return {name: rows for name, rows in found.items() if rows.any()}
+
+    def subjects_of(self, column: str) -> Ints:
+        """Whose each cell is. Cells that their row labels as personal count as one subject's, however many."""
+        others = [rows for name, rows in self._labelled.items() if name != column]
+        if not others or not matches(self.frame.column(column)[:1000], r"[^\d.: -]").any():
+            return self.frame.subjects
+        return np.where(np.any(others, axis=0), 0, self.frame.subjects)
 
     def take(self, column: str, rows: Ints) -> pa.StringArray:
         return take(self.frame.values[column], rows)

@@ -45,9 +45,11 @@ class TablePlan:
     limits: dict[str, Limits] = field(default_factory=dict)
     operands: dict[str, Operand] = field(default_factory=dict)  # each column, with its axis if it has one
     implied: tuple[Unique, ...] = ()  # keys that undeclared links rely on
+    found_keys: tuple[Unique, ...] = ()  # discovered, so they yield where they cannot be met
     agreements: tuple[Agreement, ...] = ()
     distincts: tuple[Distinct, ...] = ()
     roots: tuple[RootLink, ...] = ()
+    sibling_key: tuple[str, ...] = ()  # the columns that tell siblings apart
     series: Series | None = None
     rules: tuple[Rule, ...] = ()  # the discovered rules in force
     verdicts: tuple[Verdict, ...] = ()

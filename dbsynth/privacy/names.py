@@ -19,6 +19,7 @@ MANY = (
 )
 # Names that a database more often holds as colours, months, places or plain labels.
 _ORDINARY = """
+    jan feb mar apr jun jul aug sep sept oct nov dec mon tue wed thu fri sat sun
     april may june august autumn summer winter spring dawn day black white brown green gray grey blue rose
     amber ruby jade crystal olive violet gold silver stone wood woods forest hill park lake river rivers
     field fields beach bay west north south east church hall house king queen prince knight young long short

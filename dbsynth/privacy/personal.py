@@ -200,3 +200,14 @@ def personal_kind(field_name: str, table: str, people: bool, values: pa.StringAr
 def is_personal(values: pa.StringArray) -> Mask:
     """Which values hold a personal detail anywhere inside them. False for NULL."""
     return content_kinds(values) >= 0
+
+
+def labels_personal(labels: pa.StringArray) -> Mask:
+    """The rows in which a key such as `smtp_password` says that the value beside it is personal."""
+    distinct = pc.unique(labels[: 8 * SAMPLE])
+    if len(distinct) > SAMPLE:
+        return np.zeros(len(labels), bool)
+    keys = distinct.filter(matches(distinct, r"^[A-Za-z][\w .:/-]{1,60}$")).to_pylist()
+    # An e-mail address or a phone number shows by its content, and "phone" is as often a ticket's channel.
+    telling = [key for key in keys if _kind_by_name(key, "", False) not in (None, "email", "phone", "ip")]
+    return pc.is_in(labels, pa.array(telling, pa.string())).to_numpy(zero_copy_only=False)

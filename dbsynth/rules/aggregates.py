@@ -124,3 +124,58 @@ def find_line_numbers(cells: TableCells, own: Sequence[Operand], link: str) -> I
         rule = LineNumber(operand, link, first, max(first, 1))
         if (ticks > first).sum() >= SUPPORT / 2 and not rule.broken(cells):
             yield rule
+
+
+@stored
+class Balance:
+    """A column adds up to the same total in every family: entries to nothing, shares to a hundred."""
+
+    own: Operand
+    link: str
+    total: int
+    signed: bool
+
+    @property
+    def column(self) -> str:
+        assert self.own.column is not None
+        return self.own.column
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} has one sum under each {Operand((self.link,))}"
+
+    def tally(self, cells: TableCells) -> pa.StringArray:
+        assert self.own.axis
+        (ticks, valid), parents, step = cells.ticks(self.own), cells.parents(self.link), self.own.axis.step
+        rows = np.flatnonzero(valid & (parents >= 0))
+        if not len(rows):
+            return cells.text(self.own)
+        # One row balances its family: the one whose value is rarest, or of shares the largest.
+        _, inverse, counts = np.unique(ticks[rows], return_inverse=True, return_counts=True)
+        rows = rows[np.lexsort((counts[inverse] if self.signed else -ticks[rows], parents[rows]))]
+        starts, amounts = run_starts(parents[rows]), ticks[rows]
+        first = np.flatnonzero(starts)
+        if not self.signed:
+            sums = np.add.reduceat(amounts, first)[np.cumsum(starts) - 1]
+            amounts = (amounts * (self.total / np.maximum(sums, 1))).astype(np.int64) // step * step
+        amounts[first] += self.total - np.add.reduceat(amounts, first)
+        ticks = ticks.copy()
+        ticks[rows] = amounts
+        return render(self.own.axis, ticks, valid)
+
+    def broken(self, cells: TableCells) -> int:
+        return int((_family_sums(cells, self.own, self.link) != self.total).sum())
+
+
+def _family_sums(cells: TableCells, own: Operand, link: str) -> Ints:
+    parents = cells.view(cells.world.targets[link])
+    totals, _, any_child = _totals(parents, link, cells.table, [own])
+    return totals[any_child & parents.whole(link)]
+
+
+def find_balances(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[Balance]:
+    for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
+        (ticks, valid), sums = cells.ticks(operand), _family_sums(cells, operand, link)
+        # Two values are a flag that one sibling has, which is no amount to be shared out.
+        if len(sums) >= SUPPORT and not np.ptp(sums) and len(np.unique(ticks[valid])) > SUPPORT:
+            yield Balance(operand, link, int(sums[0]), bool((ticks < 0).any()))

@@ -10,17 +10,17 @@ GROUPS = 6
 ROWS = 4000  # enough to see any tie that is worth a place in the context
 
 
-def coarsen(tokens: Tokens, slot: Slot) -> Ints:
-    """For each token, one of GROUPS groups: quantiles if they have an order, else the commonest alone."""
+def coarsen(tokens: Tokens, slot: Slot, most: int = GROUPS) -> Ints:
+    """For each token, one of `most` groups: quantiles if they have an order, else the commonest alone."""
     counts = np.bincount(tokens, minlength=slot.size)
-    if slot.ordered and np.count_nonzero(counts) > GROUPS:
+    if slot.ordered and np.count_nonzero(counts) > most:
         counts[: slot.labels] = 0
-        groups = 1 + (np.cumsum(counts) - counts // 2 - 1).clip(0) * (GROUPS - 1) // max(counts.sum(), 1)
+        groups = 1 + (np.cumsum(counts) - counts // 2 - 1).clip(0) * (most - 1) // max(counts.sum(), 1)
         groups[: slot.labels] = 0
         return groups
     if slot.ordered:
         return (np.cumsum(counts > 0) - 1).clip(0)
-    return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), GROUPS - 1)
+    return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), most - 1)
 
 
 def _indicators(tokens: Tokens, slots: Sequence[Slot]) -> np.ndarray:

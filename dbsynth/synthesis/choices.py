@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,13 @@ from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.release import released
 from dbsynth.rules.forests import Forest
 from dbsynth.schema import Link, Table, Use
-from dbsynth.synthesis.association import GROUPS, coarsen, strongest_ties
+from dbsynth.synthesis.association import coarsen, strongest_ties
 from dbsynth.synthesis.model import Choice, Clusters
 from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
 
 DEEPEST = 255  # a deeper forest is cut there, since its levels are drawn one after another
-CLUSTER_SLOTS, LEAST_TIE = 3, 6.0
+CLUSTER_GROUPS = (14, 6, 6)  # for the three slots most tied to the context; their product fits one slot
+LEAST_TIE = 6.0
 # With no source to learn from: the shares of no parent and of one, and of a forest's levels.
 GUESSED_PRESENCE, GUESSED_DEPTHS = (0.2, 0.8), (0, 0.25, 0.4, 0.25, 0.1)
 
@@ -82,13 +84,15 @@ def find_clusters(
     """Cluster the parents by what about them goes with the context of the rows that chose them."""
     ties = strongest_ties(parents, parent_slots, context, context_slots)
     slots = np.array(
-        [at for at in np.argsort(-ties, kind="stable")[:CLUSTER_SLOTS] if ties[at] >= LEAST_TIE], np.int64
+        [at for at in np.argsort(-ties, kind="stable")[: len(CLUSTER_GROUPS)] if ties[at] >= LEAST_TIE],
+        np.int64,
     )
     if not len(slots):
         return None
     # The strongest tie is the leading digit, so that a neighbouring cluster is a like one.
+    sizes = CLUSTER_GROUPS[: len(slots)]
     parts = [
-        coarsen(parents[:, at], parent_slots[at]) * GROUPS ** (len(slots) - 1 - i)
+        coarsen(parents[:, at], parent_slots[at], sizes[i]) * prod(sizes[i + 1 :])
         for i, at in enumerate(slots)
     ]
-    return Clusters(slots, tuple(parts), GROUPS ** len(slots))
+    return Clusters(slots, tuple(parts), prod(sizes))

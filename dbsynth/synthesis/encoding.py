@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
 from dbsynth.arrays import stream
-from dbsynth.codecs.bins import fit_bins
+from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.config import Config
 from dbsynth.generators import train
 from dbsynth.generators.interface import Examples
@@ -18,8 +19,10 @@ from dbsynth.planning.table_plan import TablePlan
 from dbsynth.schema import Link, Role, Use
 from dbsynth.synthesis.choices import encode_choice, guessed_shares, list_choices
 from dbsynth.synthesis.model import GAP_BLOCK, Choice, Layout, count_block
-from dbsynth.synthesis.summaries import summarise
+from dbsynth.synthesis.summaries import Measure, summarise
 from dbsynth.tokens import Slot, Tokens
+
+OWNER_SUMMARIES, OTHER_SUMMARIES = 12, 3
 
 
 @dataclass
@@ -31,8 +34,13 @@ class Encoded:
     blocks: dict[str, tuple[Slot, ...]] = field(default_factory=dict)
     tokens: dict[str, Tokens] = field(default_factory=dict)
     series_end: int = 0
+    values: dict[int, np.ndarray] = field(default_factory=dict)  # by slot: what each token is worth
+    measures: list[Measure] = field(default_factory=list)  # behind the owner's summaries of this table
 
-    def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens) -> None:
+    def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens, bins: Bins | None = None) -> None:
+        if bins and slots:
+            middles = bins.lows + (bins.highs - bins.lows) / (1 + np.sqrt(bins.bends))
+            self.values[len(self.slots)] = np.where(np.arange(len(middles)) < bins.labels, np.nan, middles)
         self.blocks[name], self.tokens[name] = slots, tokens.reshape(self.size, len(slots))
 
     @property
@@ -69,7 +77,7 @@ def encode_tables(world: SourceWorld, plans: Mapping[str, TablePlan], config: Co
                 _add_count(world, encoded[name], link, config.k)
             # A summary is drawn under the parent's context, so it would hand down one generation more.
             if config.ancestors > (plan.structure.link_for(Use.OWNER) is not None):
-                for link in (link for link in links if link.use == Use.OWNER):
+                for link in (link for link in links if link.use in (Use.OWNER, Use.OTHER)):
                     _add_summaries(world, encoded[name], encoded[link.child], link, config)
         world.tables[name].matrix = encoded[name].matrix()
     return encoded
@@ -95,7 +103,8 @@ def _encode_own(world: SourceWorld, plan: TablePlan, k: int) -> Encoded:
         encoded.series_end = len(encoded.slots)
         for producer in (producer for producer in drawn if (producer.column in early) == stage):
             for name, tokens in producer.encode(cells).items():
-                encoded.add(name, producer.blocks[name], tokens)
+                bins = getattr(producer.codec, "bins", None) if name == producer.value_block else None
+                encoded.add(name, producer.blocks[name], tokens, bins)
     return encoded
 
 
@@ -106,7 +115,7 @@ def _add_count(world: SourceWorld, encoded: Encoded, link: Link, k: int) -> None
         bins = fit_bins(
             counts[: frame.training], every[: frame.training], frame.subjects[: frame.training], k
         )
-        encoded.add(count_block(link.name), (bins.slot,), bins.encode(counts, every))
+        encoded.add(count_block(link.name), (bins.slot,), bins.encode(counts, every), bins)
 
 
 def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Link, config: Config) -> None:
@@ -114,10 +123,12 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
     training, whole = children.frame.training, rows.whole(link.name)
     owners = children.parents[link.name][:training]
     owners = np.where(np.append(whole, False)[owners], owners, -1)
-    found = list(summarise(owners, rows.size, children.matrix[:training], child.slots, config.k))
+    summaries = summarise(owners, rows.size, children.matrix[:training], child.slots, child.values, config.k)
+    owns = link.use == Use.OWNER
+    found = list(islice(summaries, OWNER_SUMMARIES if owns else OTHER_SUMMARIES * whole.all()))
     if not found:
         return
-    slots, tokens = tuple(slot for _, slot, _ in found), np.stack([tokens for *_, tokens in found], axis=1)
+    slots, tokens = tuple(slot for slot, _, _ in found), np.stack([tokens for _, tokens, _ in found], axis=1)
     if not whole.all():
         # Families that were not read get summaries like those of the parents they resemble.
         matrix, subjects, alone = parent.matrix(), rows.frame.subjects, np.zeros(rows.size, bool)
@@ -128,4 +139,7 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
         )
         rng = stream(config.seed or 0, link.name, "summaries")
         tokens[~whole] = train("tree", known).sample(matrix[~whole], alone[~whole], rng)
+    for at, (_, _, measure) in enumerate(found, len(parent.slots)):
+        if owns and measure and measure.slot >= child.series_end and len(measure.centres):
+            child.measures.append(replace(measure, summary=at))
     parent.add(f"summaries of {link.name}", slots, tokens)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dbsynth.arrays import run_starts, stream
+from dbsynth.arrays import hash_rows, run_starts, stream
 from dbsynth.config import Config
 from dbsynth.generators.interface import Examples
 from dbsynth.planning.link_plan import filling_order
+from dbsynth.planning.producers import modelled
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.rules.cells import Path
@@ -20,7 +21,9 @@ from dbsynth.synthesis.choices import find_clusters
 from dbsynth.synthesis.context import PLACE_SLOTS, Families, gather
 from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.encoding import Encoded
-from dbsynth.synthesis.model import Feature, TableModel
+from dbsynth.synthesis.matching import repeats
+from dbsynth.synthesis.model import Feature, Layout, TableModel
+from dbsynth.synthesis.steering import Steering
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 # A densely linked table has hundreds of ancestor columns. Past this many, the most telling are kept.
@@ -62,7 +65,21 @@ class Teacher:
             absent = int((rows.parents[owner.name] < 0).sum()) - rows.frame.orphans.get(owner.name, 0)
             ownerless = max(absent, 0) / rows.size
         layout = encoded.layout(rows.frame.training)
-        self.tables[name] = TableModel(plan, layout, features, tuple(encoded.choices), counts, ownerless)
+        steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout))
+        self.tables[name] = TableModel(
+            plan, layout, features, tuple(encoded.choices), counts, ownerless, steering=steering
+        )
+
+    def _key_slots(self, plan: TablePlan, layout: Layout) -> tuple[int, ...]:
+        """The slots of the siblings' key, if their tokens alone all but tell the source's siblings apart."""
+        drawn = [
+            p for p in map(modelled, plan.producers) if p and p.column in plan.sibling_key and p.codec.slots
+        ]
+        rows, slots = self.world.tables[plan.name], [layout.spans[p.value_block].start for p in drawn]
+        if not slots or len(slots) < len(plan.sibling_key) or max(slots) < layout.series_end:
+            return ()
+        repeated = repeats(hash_rows([np.cumsum(~rows.follows), *rows.matrix[rows.order][:, slots].T]))
+        return tuple(slots) if repeated.mean() < 0.01 else ()
 
     def _training(self, table: str) -> int:
         return self.world.tables[table].frame.training

@@ -24,13 +24,15 @@ from dbsynth.tokens import Ints, Mask, Tokens
 BATCH_ROWS, BATCH_CELLS = 65_536, 4_000_000
 # Refusals after which a row tries parents of any weight, and then tries having or lacking a parent.
 ANY_PARENT, ANY_PRESENCE = 3, 6
+# Tables up to this size draw each row's cluster this many times, to learn how well any parent would suit it.
+TRADED_ROWS, WISHES = 50_000, 24
 
 
 @dataclass(frozen=True)
 class _Question:
     context: Tokens
     follows: Mask
-    seed: tuple[int, str, int]
+    seed: tuple[int, str, int, int]
 
 
 def _answer(generator: Generator, question: _Question) -> Tokens:
@@ -112,7 +114,7 @@ class Linker:
                 self._grow(self.tree, edges[at - 1], edges[at], edges[at + 1])
             yield edges[at], edges[at + 1]
 
-    def _draw(self, at: int, choice: Choice) -> Tokens:
+    def _draw(self, at: int, choice: Choice, turn: int = 0) -> Tokens:
         shares = self.model.layout.shares[choice.block][0]
         if choice.generator is None or not self.size:
             return draw_shares(shares, self.size, self.rng, choice.nullable)
@@ -121,7 +123,7 @@ class Linker:
             numbers, families = np.arange(rows.start, rows.stop), self.families[rows]
             context = gather(self.run, self.name, numbers, families, self.model.features[: choice.features])
             context = np.concatenate([context, self.tokens[rows, :at]], axis=1)
-            return _Question(context, families.follows, (self.run.seed, choice.block, rows.start))
+            return _Question(context, families.follows, (self.run.seed, choice.block, rows.start, turn))
 
         tokens = np.concatenate(
             list(self.run.workers.map(_answer, choice.generator, map(ask, self.batches())))
@@ -140,7 +142,13 @@ class Linker:
             elif link.use == Use.LATE:
                 parents[rows] = 0
             else:
-                parents[rows] = self._match(choice, link, rows, tokens[rows])
+                matched = self._match(choice, link, rows, tokens[rows])
+                if choice.clusters and self.matchers[link.name].agreements and self.size <= TRADED_ROWS:
+                    wishes = np.stack(
+                        [self._draw(at, choice, turn)[rows] - 1 for turn in range(WISHES)], axis=1
+                    )
+                    self.matchers[link.name].trade(rows, matched, wishes)
+                parents[rows] = matched
                 if clashes := self._clashes(link):
                     self.matchers[link.name].untangle(parents, clashes)
                 self._pin(link)

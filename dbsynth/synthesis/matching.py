@@ -13,7 +13,8 @@ from dbsynth.schema import Link
 from dbsynth.synthesis.pools import Pool
 from dbsynth.tokens import Ints, Mask
 
-SWAP_ROUNDS = 12
+SWAP_ROUNDS, TRADE_ROUNDS = 12, 60
+UNWISHED = 0.02  # what a cluster that a row never drew is worth, against 1 for each time it drew one
 
 
 def repeats(keys: Hashes) -> Mask:
@@ -91,6 +92,28 @@ class Matcher:
             theirs = self.world.codes(self.link.parent, parents, agreement.theirs)
             agreed &= (own == theirs) | (own == 0) | ((theirs == 0) & (not agreement.declared))
         return agreed
+
+    def trade(self, rows: Ints, parents: Ints, wishes: Ints) -> None:
+        """Let rows of one group swap parents, the likelier the better each then fits the clusters it drew.
+
+        Dealing meets the parents' counts, but in a small group it leaves many rows with a cluster that they
+        would never choose. Metropolis steps keep the counts and mend that.
+        """
+        some = np.flatnonzero(parents >= 0)
+        groups = _combine(self._own(rows[some]), len(some))
+        clusters = np.zeros(self.world.tables[self.link.parent].size, np.int64)
+        clusters[self.candidates] = self._clusters
+
+        def liking(who: Ints, whom: Ints) -> np.ndarray:
+            return (wishes[who] == clusters[parents[whom], None]).sum(axis=1) + UNWISHED
+
+        for _ in range(TRADE_ROUNDS):
+            order = np.lexsort((self.rng.random(len(some)), groups))[self.rng.integers(2) :]
+            left, right = order[:-1:2], order[1::2]
+            together = groups[left] == groups[right]
+            a, b = some[left[together]], some[right[together]]
+            swap = self.rng.random(len(a)) * liking(a, a) * liking(b, b) < liking(a, b) * liking(b, a)
+            parents[a[swap]], parents[b[swap]] = parents[b[swap]], parents[a[swap]]
 
     def untangle(self, parents: Ints, clashes: Callable[[Ints], Mask]) -> None:
         """Swap the parents of clashing rows with others' of their group, which keeps every parent's count."""

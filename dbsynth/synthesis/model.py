@@ -17,6 +17,7 @@ from dbsynth.schema import Definition, Link, Role, Schema, Structure
 from dbsynth.stored import stored
 from dbsynth.summary import Summary
 from dbsynth.synthesis.counts import Counts
+from dbsynth.synthesis.steering import Steering
 from dbsynth.tokens import Ints, Slot, Tokens
 
 GAP_BLOCK = "gap from the previous sibling"
@@ -98,6 +99,7 @@ class TableModel:
     ownerless: float = 0.0  # the share of rows
     series: Generator | None = None
     generator: Generator | None = None  # None with too few subjects to learn from
+    steering: Steering = field(default_factory=Steering)
     pins: Pins | None = None
 
 

@@ -51,11 +51,15 @@ class Referee:
     """Takes rows in order, so that of two that collide the later is refused."""
 
     def __init__(self, plan: TablePlan, table: Table, judge: Judge | None) -> None:
-        self._table = table
+        self._table, self._found_keys = table, plan.found_keys
         self._columns = [column.name for column in table.loaded]
         owner = plan.structure.link_for(Use.OWNER)
         self._family = set(owner.columns) if owner and not plan.structure.link_for(Use.TREE) else None
-        uniques = [u for u in (*table.uniques, *plan.implied) if u.overlaps or not self._holds(plan, u)]
+        uniques = [
+            u
+            for u in (*table.uniques, *plan.implied, *plan.found_keys)
+            if u.overlaps or not self._holds(plan, u)
+        ]
         literal = [u for u in uniques if not (u.where or u.expressions or u.overlaps)]
         self._seen = {unique: _Seen() for unique in literal if set(unique.columns) <= set(self._columns)}
         self._faults = {check.name: Fault(check.name, check.columns) for check in table.checks}
@@ -76,14 +80,14 @@ class Referee:
             if self._family is not None and self._family <= set(unique.columns) and not unique.nulls_equal:
                 seen.runs.clear()
 
-    def faults(self, values: pa.Table, excused: Mask) -> dict[Fault, Ints]:
+    def faults(self, values: pa.Table, excused: Mask, ruled: bool) -> dict[Fault, Ints]:
         """The refused rows, by cause. `excused` rows are not looked at; the others that pass are remembered."""
         passing, found, keys = ~excused, {}, {}
         for unique, seen in self._seen.items():
             columns = values.select(unique.columns).columns
             counted = np.all([present(column) for column in columns], axis=0) | unique.nulls_equal
             keys[unique] = hash_rows(columns), counted
-            rows = np.flatnonzero(counted & passing)
+            rows = np.flatnonzero(counted & passing & (ruled or unique not in self._found_keys))
             rows = rows[repeats(keys[unique][0][rows]) | seen.holds(keys[unique][0][rows])]
             found[self._faults[unique.name]], passing[rows] = rows, False
         if self._judge and passing.any():

@@ -6,31 +6,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import flat, take
+from dbsynth.arrays import take
 from dbsynth.planning.producers import modelled
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.synthesis.referee import Fault
 from dbsynth.tokens import Mask
 
-# The refusals after which a row meddles with the columns of a CHECK, and strays from a taken key.
-MEDDLE, STRAY = 4, 12
+MEDDLE = 4  # the refusals after which a row meddles with the columns of a CHECK
 
 
 def remedies(
     plan: TablePlan,
     fault: Fault,
-    refused: pa.Table,
+    size: int,
     passed: pa.Table | None,
     attempt: int,
     rng: np.random.Generator,
 ) -> dict[str, tuple[pa.StringArray, Mask]]:
     """Values to force on some of the refused rows' cells."""
     columns = [p.column for p in plan.producers if modelled(p) and p.column in fault.columns]
-    if fault.between_rows:
-        return _strays(plan, columns, refused, attempt, rng) if attempt >= STRAY else {}
-    if attempt < MEDDLE:
+    if fault.between_rows or attempt < MEDDLE:
         return {}
-    size, forced = len(refused), {}
+    forced = {}
     # A row that passed shows one combination that does.
     donors = np.full(size, -1)
     if passed is not None and len(passed):
@@ -56,17 +53,3 @@ def _options(plan: TablePlan, column: str) -> list[str | None]:
     if axis and not axis.moment:
         options += axis.text(np.clip([0, 10**axis.scale], *axis.bounds)).to_pylist()
     return options + [None] * max(len(options), 1) * plan.table.by_name[column].nullable
-
-
-def _strays(
-    plan: TablePlan, columns: list[str], refused: pa.Table, attempt: int, rng: np.random.Generator
-) -> dict[str, tuple[pa.StringArray, Mask]]:
-    forced = {}
-    for column in columns:
-        where = rng.random(len(refused)) < 0.5
-        if axis := plan.operands[column].axis:
-            ticks, valid = axis.ticks(flat(refused[column]))
-            reach = int(min(2 ** ((attempt - STRAY) / 2 + 1), 2**40, 2**60 // axis.step))
-            moved = ticks + rng.integers(-reach * (ticks > reach * axis.step), reach + 1) * axis.step
-            forced[column] = axis.text(np.clip(moved, *axis.bounds)), where & valid
-    return forced

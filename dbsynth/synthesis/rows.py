@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numba
 import numpy as np
@@ -19,6 +19,8 @@ from dbsynth.rules.cells import Path, next_sibling
 from dbsynth.synthesis.model import GAP_BLOCK, TableModel
 from dbsynth.tokens import Ints, Mask, Tokens
 
+LOOSEN = 8  # refusals after which the columns at fault are drawn without regard to their context
+
 
 @dataclass
 class Batch:
@@ -27,12 +29,13 @@ class Batch:
     follows: Mask
     context: Tokens
     choices: Tokens
+    aims: Tokens  # the owner's summaries, one for each measure
     given: dict[tuple[Path, str | None], pa.StringArray]  # the cells of parents that producers read
     total: int
     first_key: int
     seed: tuple[int | str, ...]
     attempt: int = 0
-    loosened: frozenset[str] = frozenset()  # columns drawn without regard to the context
+    blamed: frozenset[str] = frozenset()  # the columns that stray further with each attempt
     forced: dict[str, tuple[pa.StringArray, Mask]] = field(
         default_factory=dict
     )  # values, and where they apply
@@ -75,12 +78,13 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     tokens[:, : len(model.choices)] = batch.choices
     blocks = {name: tokens[:, span] for name, span in layout.spans.items()}
     draw = Draw(rng, batch.rows, mix(rng.integers(2**62, size=size)), batch.total, batch.attempt)
+    first_draw = replace(draw, attempt=0)
     sheet = Sheet(draw, blocks, layout.shares, dict(batch.given), batch.positions, batch.first_key)
     shares = [share for block in layout.shares.values() for share in block]
     loose = [
         layout.spans[b]
         for p in map(modelled, plan.producers)
-        if p and p.column in batch.loosened
+        if p and batch.attempt >= LOOSEN and p.column in batch.blamed
         for b in p.blocks
     ]
 
@@ -93,6 +97,7 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
                 tokens[:, at] = draw_shares(shares[at], size, rng)
 
     def produce(producer: Producer, values: pa.StringArray | None = None) -> None:
+        sheet.draw = draw if producer.column in batch.blamed else first_draw
         values = producer.produce(sheet) if values is None else values
         if producer.column in batch.forced:
             forced, where = batch.forced[producer.column]
@@ -112,7 +117,15 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
         after = np.where(np.append(batch.follows[1:], False), np.arange(1, size + 1), -1)
         key = (next_sibling(plan.name),), series.own.column
         following = sheet.given.setdefault(key, take(sheet.text(series.own), after))
-    generate(model.generator, layout.series_end, len(layout.slots))
+
+    def draw_rest() -> Tokens:
+        generate(model.generator, layout.series_end, len(layout.slots))
+        return tokens.copy()
+
+    draws = (
+        1 if batch.attempt else model.steering.draws(batch.total * (len(layout.slots) - layout.series_end))
+    )
+    tokens[:] = model.steering.best(draw_rest, draws, batch.aims, batch.follows, rng)
     for step in plan.producers:
         if ((), step.column) not in sheet.given:
             produce(step)

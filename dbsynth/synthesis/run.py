@@ -69,7 +69,7 @@ class Run(World):
 
     def link_keys(self, table: str, links: Sequence[Link]) -> Iterator[list[Link]]:
         """The unique keys that consist of `links` alone."""
-        for unique in self.uniques(table):
+        for unique in (*self.uniques(table), *self.model.tables[table].plan.found_keys):
             inside = [link for link in links if set(link.columns) <= set(unique.columns) and not link.when]
             if not (unique.where or unique.overlaps) and {c for k in inside for c in k.columns} == set(
                 unique.columns

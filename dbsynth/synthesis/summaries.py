@@ -2,76 +2,127 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import field
 
 import numpy as np
 
+from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Slot, Tokens
 
-MOST_SUMMARIES = 6
 LEAST_SHARE = 0.05  # of a column's variation that lies between families
-PARENTS_PER_BIN, MOST_BINS = 10, 48
+PARENTS_PER_BIN, FEWEST_BINS, MOST_BINS = 10, 8, 48
+
+
+@stored
+class Measure:
+    """A number that a family's tokens in one slot come to: their mean score, or how many kinds there are."""
+
+    slot: int  # of the child
+    scores: np.ndarray | None  # per token, NaN where it has none; None to count distinct tokens
+    summary: int = 0  # the parent's slot
+    centres: np.ndarray = field(
+        default_factory=lambda: np.empty(0)
+    )  # the mean of each of the summary's tokens, from 1 up
+
+    def of(self, families: Ints, size: int, tokens: Tokens) -> np.ndarray:
+        """One number for each of `size` families, NaN where there is none."""
+        if self.scores is None:
+            width = int(tokens.max(initial=0)) + 1
+            kinds = np.bincount(np.unique(families * width + tokens) // width, minlength=size)
+            return np.where(kinds > 0, kinds, np.nan)
+        scores = self.scores[tokens]
+        known = ~np.isnan(scores)
+        counts = np.bincount(families, known, size)
+        return np.bincount(families, np.where(known, scores, 0), size) / np.where(counts > 0, counts, np.nan)
 
 
 def summarise(
-    owners: Ints, parents: int, tokens: Tokens, slots: Sequence[Slot], k: int
-) -> Iterator[tuple[int, Slot, Tokens]]:
-    """For the child slots that vary most between families: the slot, and the summary's slot and tokens."""
+    owners: Ints,
+    parents: int,
+    tokens: Tokens,
+    slots: Sequence[Slot],
+    values: Mapping[int, np.ndarray],
+    k: int,
+) -> Iterator[tuple[Slot, Tokens, Measure | None]]:
+    """Summaries of the child slots in which families least resemble a random handful of rows.
+
+    `values` gives what each token is worth, for the slots of numbers and times.
+    """
     tokens, owners = tokens[owners >= 0], owners[owners >= 0]
-    if len(np.unique(owners)) < 2 * k:
+    sizes = np.bincount(owners)
+    if np.count_nonzero(sizes) < 2 * k:
         return
-    shares = np.array([_between(owners, tokens[:, at], slot) for at, slot in enumerate(slots)])
-    for at in np.argsort(-shares, kind="stable")[:MOST_SUMMARIES]:
-        if shares[at] >= LEAST_SHARE:
-            summary = _mean if _is_scalar(tokens[:, at], slots[at]) else _commonest
-            yield int(at), *summary(owners, parents, tokens[:, at], slots[at], k)
+    found: list[tuple[float, int, Measure | None]] = []
+    for at, slot in enumerate(slots):
+        column = np.ascontiguousarray(tokens[:, at])
+        counts = np.bincount(column, minlength=slot.size)
+        kinds = np.count_nonzero(counts)
+        if kinds > 1 and (slot.ordered or kinds == 2):
+            ranks = (np.cumsum(counts) - counts / 2) / len(column)
+            scores = values[at] if at in values and kinds > 2 else ranks
+            found.append(
+                (_unusual(_alike_ranks(owners, sizes, ranks[column]), sizes), at, Measure(at, scores))
+            )
+        elif kinds > 1:
+            interest = _unusual(_alike_labels(owners, sizes, column, counts), sizes)
+            found += [(interest, at, None), *[(interest, at, Measure(at, None))] * int(sizes.max() > 1)]
+    for interest, at, measure in sorted(found, key=lambda entry: -entry[0]):
+        if interest < LEAST_SHARE:
+            break
+        if measure is None:
+            yield slots[at], _commonest(owners, parents, tokens[:, at], slots[at]), None
+        else:
+            summary, centres = _binned(measure.of(owners, parents, tokens[:, at]), k)
+            yield Slot(len(centres) + 1, 1), summary, Measure(at, measure.scores, centres=centres)
 
 
-def _is_scalar(tokens: Tokens, slot: Slot) -> bool:
-    return slot.ordered or int(np.count_nonzero(np.bincount(tokens))) <= 2
-
-
-def _ranks(tokens: Tokens, slot: Slot) -> np.ndarray:
-    counts = np.bincount(tokens, minlength=slot.size)
-    return ((np.cumsum(counts) - counts / 2) / len(tokens))[tokens]
-
-
-def _between(owners: Ints, tokens: Tokens, slot: Slot) -> float:
-    """How much more alike two siblings are than two strangers, from 0 to 1."""
-    if tokens.min() == tokens.max():
-        return 0.0
-    sizes = np.bincount(owners).astype(float)
+def _unusual(alike: float, sizes: Ints) -> float:
+    """Siblings may be more alike than strangers, or less: every week has one Sunday."""
     if sizes.max() == 1:
         return 0.5  # an only child's summary is the child itself, which ties it to its sibling tables
+    return max(alike, -alike * (np.average(sizes, weights=sizes) - 1) - 0.3)
+
+
+def _pair_weights(sizes: Ints) -> np.ndarray:
     # Each family counts by its size, not by its pairs, so that one giant does not decide.
-    weights = np.where(sizes > 1, 1 / np.maximum(sizes - 1, 1), 0)
-    if _is_scalar(tokens, slot):
-        ranks = _ranks(tokens, slot) - 0.5
-        products = np.bincount(owners, ranks) ** 2 - np.bincount(owners, ranks**2)
-        return float(products @ weights / sizes[sizes > 1].sum() / ranks.var())
-    pairs, counts = np.unique(owners * slot.size + tokens, return_counts=True)
-    alike = (counts * (counts - 1.0)) @ weights[pairs // slot.size] / sizes[sizes > 1].sum()
-    chance = ((np.bincount(tokens) / len(tokens)) ** 2).sum()
+    return (sizes > 1) / np.maximum(sizes - 1, 1) / max(sizes[sizes > 1].sum(), 1)
+
+
+def _alike_ranks(owners: Ints, sizes: Ints, ranks: np.ndarray) -> float:
+    ranks = ranks - 0.5
+    products = np.bincount(owners, ranks) ** 2 - np.bincount(owners, ranks**2)
+    return float(products @ _pair_weights(sizes) / ranks.var())
+
+
+def _alike_labels(owners: Ints, sizes: Ints, tokens: Tokens, totals: Ints) -> float:
+    pairs, counts = np.unique(owners * len(totals) + tokens, return_counts=True)
+    alike = (counts * (counts - 1.0)) @ _pair_weights(sizes)[pairs // len(totals)]
+    chance = ((totals / len(tokens)) ** 2).sum()
     return float((alike - chance) / (1 - chance))
 
 
-def _mean(owners: Ints, parents: int, tokens: Tokens, slot: Slot, k: int) -> tuple[Slot, Tokens]:
-    sizes = np.bincount(owners, minlength=parents)
-    means = (np.bincount(owners, _ranks(tokens, slot), parents)[sizes > 0] / sizes[sizes > 0]).round(9)
-    bins = int(np.clip(len(means) // PARENTS_PER_BIN, min(len(means) // k, 8), MOST_BINS))
-    edges = np.unique(np.quantile(means, np.arange(1, bins) / bins, method="nearest"))
-    # Values that many families share exactly get a bin to themselves.
-    spikes = [edge for edge in edges if (means == edge).sum() >= 2 * k]
-    codes = 2 * np.searchsorted(edges, means) + np.isin(means, spikes)
-    used, codes = np.unique(codes, return_inverse=True)
-    summary = np.zeros(parents, np.int16)
-    summary[sizes > 0] = codes + 1
-    return Slot(len(used) + 1, 1), summary
+def _binned(numbers: np.ndarray, k: int) -> tuple[Tokens, np.ndarray]:
+    """Quantile tokens of at least k families each, and their means. A common number gets one to itself."""
+    summary, known = np.zeros(len(numbers), np.int16), ~np.isnan(numbers)
+    _, inverse, counts = np.unique(numbers[known].astype(np.float32), return_inverse=True, return_counts=True)
+    total = len(inverse)
+    if total < k:
+        return summary, np.empty(0)
+    size = max(total / np.clip(total // PARENTS_PER_BIN, FEWEST_BINS, MOST_BINS), k)
+    ends, cuts = np.cumsum(counts), [0]
+    wanted = ends[np.searchsorted(ends, np.arange(size, total, size))]
+    spikes = np.flatnonzero(counts >= max(size / 2, k)) if len(counts) > MOST_BINS else np.arange(len(counts))
+    for cut in np.unique(np.r_[wanted, ends[spikes], (ends - counts)[spikes]]):
+        cuts += [cut] * int(cut - cuts[-1] >= k and total - cut >= k)
+    codes = (np.searchsorted(cuts, ends, side="left") - 1)[inverse]
+    summary[known] = codes + 1
+    return summary, np.bincount(codes, numbers[known]) / np.bincount(codes)
 
 
-def _commonest(owners: Ints, parents: int, tokens: Tokens, slot: Slot, k: int) -> tuple[Slot, Tokens]:
+def _commonest(owners: Ints, parents: int, tokens: Tokens, slot: Slot) -> Tokens:
     pairs, counts = np.unique(owners * slot.size + tokens, return_counts=True)
     pairs = pairs[np.argsort(counts, kind="stable")]
     summary = np.zeros(parents, np.int16)
     summary[pairs // slot.size] = pairs % slot.size  # the last write wins
-    return slot, summary
+    return summary

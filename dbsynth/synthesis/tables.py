@@ -21,13 +21,13 @@ from dbsynth.synthesis.referee import Fault, Judge, Referee
 from dbsynth.synthesis.remedies import remedies
 from dbsynth.synthesis.rows import Batch, Drawn, draw_rows
 from dbsynth.synthesis.run import UNLIMITED, Run
-from dbsynth.tokens import Ints, Mask
+from dbsynth.synthesis.steering import STEERED_CELLS
+from dbsynth.tokens import Ints, Mask, Tokens
 
 # A nearly full key space can take a hundred tries a row. Redrawing ends sooner once it stops gaining.
 MOST_ATTEMPTS, PATIENCE = 200, 45
-# Refusals after which a row stops minding a rule it cannot meet, draws the columns at fault without
-# regard to their context, and tries other parents.
-DOUBTS, LOOSEN, RELINK = 3, 8, 10
+# Refusals after which a row stops minding a rule that it cannot meet, and tries other parents.
+DOUBTS, RELINK = 3, 10
 _DOUBT = Fault("a discovered rule")
 
 
@@ -69,12 +69,19 @@ class TableSampler:
             families.follows,
             gather(self.run, self.name, rows, families, self.model.features),
             self.linker.tokens[rows],
+            self._aims(rows),
             {key: self._input(rows, operand) for key, operand in self._inputs.items()},
             self.linker.size,
             self.first_key,
             (self.run.seed, self.name, int(rows[0])),
             forced=self._pinned(rows),
         )
+
+    def _aims(self, rows: Ints) -> Tokens:
+        owner, slots = self.linker.owner, [measure.summary for measure in self.model.steering.measures]
+        if not owner or self.linker.tree or not slots or self.linker.size > STEERED_CELLS:
+            return np.zeros((len(rows), len(slots)), np.int16)
+        return self.run.tables[owner.parent].tokens(self.linker.rows.parents[owner.name][rows])[:, slots]
 
     def _pinned(self, rows: Ints) -> dict[str, tuple[pa.StringArray, Mask]]:
         pins = self.model.pins
@@ -114,7 +121,7 @@ class TableSampler:
             if (rows := rows & ~excused).any():
                 found[fault] = np.union1d(found.get(fault, []), np.flatnonzero(rows)).astype(np.int64)
                 excused |= rows
-        return found | self.referee.faults(drawn.values, excused)
+        return found | self.referee.faults(drawn.values, excused, attempt < PATIENCE)
 
     def _settle(self, drawn: Drawn) -> Drawn:
         settled, last_gain = [], 0
@@ -152,21 +159,21 @@ class TableSampler:
         elif blamed <= self._linked or attempt >= RELINK:
             self.linker.relink(rows, blamed, attempt)
         seed = (self.run.seed, self.name, int(rows[0]), attempt)
-        forced = remedies(self.plan, fault, refused.values, self._passed, attempt, stream(*seed, "remedies"))
+        forced = remedies(self.plan, fault, len(rows), self._passed, attempt, stream(*seed, "remedies"))
         batch = self._batch(rows)
         if series := self.plan.series:
             batch.given[(self._next,), series.own.column] = refused.following
             # The series was laid out for the whole family, so one row leaves its place only if it must.
             if series.columns[0] not in blamed and attempt < RELINK:
                 forced[series.columns[0]] = flat(refused.values[series.columns[0]]), np.ones(len(rows), bool)
-        loosened = (blamed - self._linked or set(self.plan.operands)) if attempt >= LOOSEN else ()
+        at_fault = blamed - self._linked if blamed else set(self.plan.operands)
         alone = np.zeros(len(rows), bool)
         batch = replace(
             batch,
             follows=alone,
             seed=seed,
             attempt=attempt,
-            loosened=frozenset(loosened),
+            blamed=frozenset(at_fault),
             forced=forced | batch.forced,
         )
         return draw_rows(self.model, batch)

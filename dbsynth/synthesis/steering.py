@@ -1,0 +1,77 @@
+"""Draws each family several times, and keeps the draw that comes nearest to its parent's summaries.
+
+A generator sees the summaries but draws a row at a time, so its families scatter more than real ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dbsynth.arrays import hash_rows, run_places
+from dbsynth.stored import stored
+from dbsynth.synthesis.matching import repeats
+from dbsynth.synthesis.summaries import Measure
+from dbsynth.tokens import Ints, Mask, Tokens
+
+# The cells that a table's draws may come to in all. A large table is drawn once.
+STEERED_CELLS, MOST_DRAWS = 4_000_000, 48
+REPEAT_COST = 1.0
+SPLICES = 2
+
+
+@stored
+class Steering:
+    measures: tuple[Measure, ...] = ()
+    key: tuple[int, ...] = ()  # slots whose tokens no two siblings share
+
+    def draws(self, cells: int) -> int:
+        return int(np.clip(STEERED_CELLS // max(cells, 1), 1, MOST_DRAWS)) if self.measures or self.key else 1
+
+    def best(
+        self, draw: Callable[[], Tokens], draws: int, aims: Tokens, follows: Mask, rng: np.random.Generator
+    ) -> Tokens:
+        """`draw` gives whole rows of tokens. `aims` holds, for each row, its parent's token for each measure."""
+        if draws == 1:
+            return draw()
+        families, aims = np.cumsum(~follows) - 1, aims[~follows]
+        # Anywhere within the summary's bin, or the families would crowd at its centre.
+        points = np.where(aims > 0, aims + rng.uniform(-0.5, 0.5, aims.shape), np.nan)
+        kept = draw()
+        least = self._distances(kept, families, points)
+        positions, sizes = run_places(~follows)
+        for turn in range(1, draws):
+            fresh = draw()
+            # Whole families at first. Then ever shorter stretches, which correct what is left.
+            share = min(1.0, 4 ** (1 - 2.5 * turn / draws))
+            for _ in range(1 if share == 1 else SPLICES):
+                lengths = np.ceil(share * sizes)
+                offsets = positions - np.floor(rng.random(len(points))[families] * (sizes - lengths + 1))
+                tokens = np.where(((offsets >= 0) & (offsets < lengths))[:, None], fresh, kept)
+                distances = self._distances(tokens, families, points)
+                better = (distances < least)[families]
+                kept[better], least = tokens[better], np.minimum(distances, least)
+        return kept
+
+    def _distances(self, tokens: Tokens, families: Ints, points: np.ndarray) -> np.ndarray:
+        size = len(points)
+        total = np.zeros(size)
+        for measure, aim in zip(self.measures, points.T, strict=True):
+            places = _places(measure.of(families, size, tokens[:, measure.slot]), measure.centres)
+            misses = np.abs(places - aim) / max(len(measure.centres), 2)
+            # A miss grows gently once it is wide, so that a hopeless measure does not drown the others.
+            total += np.nan_to_num(np.log1p((3 * misses) ** 2))
+        if self.key:
+            repeated = repeats(hash_rows([families, *(tokens[:, slot] for slot in self.key)]))
+            total += REPEAT_COST * np.log1p(np.bincount(families, repeated, size))
+        return total
+
+
+def _places(numbers: np.ndarray, centres: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Where numbers fall among the summary's tokens, running on past both ends."""
+    if len(centres) == 1:
+        return 1 + (numbers - centres[0]) / max(abs(centres[0]) / 100, 1e-9)
+    below = np.minimum(numbers - centres[0], 0) / (centres[1] - centres[0])
+    above = np.maximum(numbers - centres[-1], 0) / (centres[-1] - centres[-2])
+    return np.interp(numbers, centres, np.arange(1, len(centres) + 1)) + below + above
