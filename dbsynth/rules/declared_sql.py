@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
@@ -15,10 +16,10 @@ from dbsynth.rules import declared_patterns as patterns
 from dbsynth.rules.declared_values import NOTHING, NUMBERS, in_text_form, narrowed, rank, widened
 from dbsynth.schema import Kind, Limits, Table
 
-Node = exp.Expression
+Node = Any  # sqlglot's base class has another name from one release to the next
 Found = dict[str, Limits]
 
-SIGNS = {
+SIGNS: dict[type, str] = {
     exp.EQ: "=",
     exp.NEQ: "<>",
     exp.LT: "<",
@@ -39,7 +40,7 @@ ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^,{}\s][^,{}]*)')
 @lru_cache(maxsize=256)  # each condition is read for limits, for literals and for orders
 def _parse(sql: str, dialect: str) -> Node:
     try:
-        return sqlglot.parse_one(f"({sql})", read=dialect)  # type: ignore[return-value]
+        return sqlglot.parse_one(f"({sql})", read=dialect)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return exp.Null()
 
@@ -56,7 +57,7 @@ def _call(node: Node) -> tuple[str, list[Node]]:
     if isinstance(node, exp.Anonymous):
         return node.name.lower(), node.expressions
     if isinstance(node, exp.Func | exp.Any | exp.All):
-        return node.key, [node.this] if isinstance(node.this, Node) else []
+        return node.key, [node.this] if isinstance(node.this, exp.Expression) else []
     return "", []
 
 

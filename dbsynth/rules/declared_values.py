@@ -106,8 +106,8 @@ def widened(one: Limits, other: Limits, type: ColumnType) -> Limits:
     one, other = _spelled_out(one, type), _spelled_out(other, type)
     lows, highs = zip(_ends(one, type), _ends(other, type), strict=True)
     return _between(
-        None if None in lows else min(lows),
-        None if None in highs else max(highs),
+        None if None in lows else min(filter(None, lows)),
+        None if None in highs else max(filter(None, highs)),
         forbidden=tuple(value for value in one.forbidden if value in other.forbidden),
         pattern=f"{one.pattern}|{other.pattern}" if one.pattern and other.pattern else None,
         shortest=min(one.shortest or 0, other.shortest or 0) or None,

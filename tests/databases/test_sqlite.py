@@ -348,3 +348,17 @@ def test_the_source_cannot_be_written(database):
         pytest.raises(sqlite3.OperationalError, match="readonly"),
     ):
         source.session.execute("DELETE FROM t")
+
+
+def test_an_existing_index_is_never_filled_by_a_stand_in(database):
+    migrated = database()
+    with closing(migrated.connect()) as connection:
+        connection.create_function("tidy", 1, str.strip, deterministic=True)
+        connection.executescript("CREATE TABLE t (v TEXT CHECK (tidy(v) = v)); CREATE INDEX i ON t (tidy(v))")
+    with (
+        open_target(migrated.url, existing=True) as target,
+        target.fill(None) as build,
+        pytest.raises(DatabaseError, match="tidy"),
+    ):
+        load(build, {"t": text(v=["x"])})
+    assert len(migrated.rows(OBJECTS)) == 2

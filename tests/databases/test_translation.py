@@ -109,18 +109,18 @@ def test_from_loosely_typed_sqlite(engine, new_database):
         f"""
         CREATE TABLE p (id INTEGER PRIMARY KEY, {wide});
         CREATE TABLE c (p_id TEXT REFERENCES p, depth INTEGER, flag BOOLEAN CHECK (flag IN (0, 1)),
-          word TEXT CHECK (word > 0), anything, share NUMERIC);
+          word TEXT CHECK (word > depth), anything, share NUMERIC);
         INSERT INTO p (id) VALUES (1);
-        INSERT INTO c VALUES (1, 5, 1, 'a', 5, 0.5), (1, 'n/a', NULL, 'b', 'five', 1),
-          (1, 6, 0, 'c', NULL, NULL);
+        INSERT INTO c VALUES (1, 5, 1, 'a', 5, 0.5), (1, 'n/a', NULL, 'o', 'five', 1),
+          (1, 6, 0, 'p', NULL, NULL);
     """,
     )
     target = new_database(engine)
-    assert "CHECKs left out: c: word > 0." in copy(source, target)
+    assert "CHECKs left out: c: word > depth." in copy(source, target)
     assert target.rows("SELECT * FROM c ORDER BY word") == [
         (1, 5, True, "a", "5", 0.5),
-        (1, None, None, "b", "five", 1),
-        (1, 6, False, "c", None, None),
+        (1, None, None, "o", "five", 1),
+        (1, 6, False, "p", None, None),
     ]
 
 
@@ -137,7 +137,8 @@ def test_filling_a_schema_of_another_engine(new_database):
     source = new_database(
         "postgres",
         """
-        CREATE TABLE "Shelf" ("Id" int PRIMARY KEY); CREATE TABLE "Book" ("Shelf" int, tags int[], pages text);
+        CREATE TABLE "Shelf" ("Id" int PRIMARY KEY);
+        CREATE TABLE "Book" ("Shelf" int, tags int[], pages text);
     """,
     )
     migrated = new_database(

@@ -118,13 +118,15 @@ class ExistingFile(SqliteBuild):
 
     def begin(self, tables: Sequence[Table]) -> None:
         super().begin(tables)
+        created = [self.catalog.tables[ddl.fold(table.path[-1])].sql for table in tables]
+        indexes = [entry.sql for entry in self.catalog.indexes.values() if entry.sql in self.postponed]
+        indexed = {name for sql in indexes for name in ddl.called(ddl.tokenize(sql))}
         with closing(SqliteSession(None)) as scratch:
-            for table in tables:
-                sql = self.catalog.tables[ddl.fold(table.path[-1])].sql
-                functions = scratch.create_table(sql)
-                for name in functions:
-                    self.session.stand_in_function(name, sql)
-                self.notes += _function_notes(functions)
+            missing = {name: sql for sql in created for name in scratch.create_table(sql)}
+        # A function that an index calls gets no stand-in, so SQLite refuses the load by its name.
+        for name in (name for name in missing if ddl.fold(name) not in indexed):
+            self.session.stand_in_function(name, missing[name])
+        self.notes += _collation_notes(self.session, created + indexes) + _function_notes(list(missing))
 
     def commit(self) -> None:
         self.session.connection.commit()
@@ -143,11 +145,7 @@ def _create(session: SqliteSession, definition: Definition) -> list[str]:
     # Any other statement, such as ATTACH, could reach a file that is not the target.
     if not all(sql.lstrip().upper().startswith("CREATE ") for sql in (*tables, *after)):
         raise ModelFileError("the model file has SQL that dbsynth never writes.\nFit it again.")
-    collations = {name for sql in (*tables, *after) for name in session.stand_in_collations(sql)}
-    notes = [
-        f'The collation "{name}" belongs to the application. Run REINDEX from there before using the target.'
-        for name in sorted(collations)
-    ]
+    notes = _collation_notes(session, [*tables, *after])
     functions = [name for sql in tables for name in session.create_table(sql)]
     for sql in after:
         tokens = ddl.tokenize(sql)
@@ -162,6 +160,14 @@ def _create(session: SqliteSession, definition: Definition) -> list[str]:
                 raise
             notes.append(f'The index "{tokens[index + 1].name}" is left out: {error}.')
     return notes + _function_notes(functions)
+
+
+def _collation_notes(session: SqliteSession, statements: Sequence[str]) -> list[str]:
+    """Stands in for the collations that `statements` need, and says so."""
+    return [
+        f'The collation "{name}" belongs to the application. Run REINDEX from there before using the target.'
+        for name in sorted({name for sql in statements for name in session.stand_in_collations(sql)})
+    ]
 
 
 def _function_notes(functions: Sequence[str]) -> list[str]:

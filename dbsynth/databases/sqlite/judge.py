@@ -33,7 +33,8 @@ class Judge:
         self.session.execute("BEGIN")
         # Binding is most of the cost, so the columns that no constraint reads are not sent.
         sql = [*(unique.where for unique in table.uniques), *(column.computed for column in table.columns)]
-        self.read = {name for part in (*table.uniques, *table.checks) for name in part.columns}
+        self.read = {name for unique in table.uniques for name in unique.columns}
+        self.read.update(name for check in table.checks for name in check.columns)
         self.read.update(ddl.mentioned(", ".join(filter(None, sql)), table.by_name))
         if table.path[-1] in catalog.strict:
             self.read.update(table.by_name)

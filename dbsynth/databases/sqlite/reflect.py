@@ -15,6 +15,7 @@ from dbsynth.schema import Check, Column, ForeignKey, Index, Schema, Table, Uniq
 # The rows that correct a declared type: runs from all over the table, read without scanning it.
 SAMPLE_RUNS = 10
 RUN_LENGTH = 400
+TEXT_SAMPLED = 2**14  # characters: bounds the sample's memory, and exceeds any VARCHAR that is carried
 HIDDEN = 1  # table_xinfo's mark for a virtual table's control columns
 
 
@@ -72,7 +73,11 @@ def _table(catalog: Catalog, entry: Entry) -> Table:
 def _sample(catalog: Catalog, table: str, names: Sequence[str]) -> dict[str, list[Any]]:
     session = catalog.session
     # Of a blob, only its being one matters.
-    values = ", ".join(f"iif(typeof({name}) = 'blob', x'', {name})" for name in map(session.quote, names))
+    values = ", ".join(
+        f"CASE typeof({name}) WHEN 'blob' THEN x'' WHEN 'text' THEN substr({name}, 1, {TEXT_SAMPLED})"
+        f" ELSE {name} END"
+        for name in map(session.quote, names)
+    )
     rest, key = f"FROM {session.quote(table)}", rowid(catalog, table, names)
     rows = session.rows(f"SELECT {values} {rest} LIMIT {SAMPLE_RUNS * RUN_LENGTH}")
     if key and len(rows) == SAMPLE_RUNS * RUN_LENGTH:

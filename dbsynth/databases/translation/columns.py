@@ -86,7 +86,8 @@ def carried_columns(schema: Schema, traits: Traits) -> dict[str, dict[str, Colum
 
 def _keys(schema: Schema) -> Iterator[tuple[Table, tuple[str, ...]]]:
     for table in schema.tables.values():
-        yield from ((table, key.columns) for key in (*table.uniques, *table.foreign_keys))
+        yield from ((table, unique.columns) for unique in table.uniques)
+        yield from ((table, key.columns) for key in table.foreign_keys)
 
 
 def _domains(schema: Schema, traits: Traits) -> dict[Place, Domain]:

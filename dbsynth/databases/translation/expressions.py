@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 import sqlglot
@@ -20,11 +21,16 @@ from dbsynth.databases.translation.traits import TRAITS
 from dbsynth.databases.translation.values import FORMS, NUMBER, Conversion
 from dbsynth.schema import Kind
 
-Node = exp.Expression
+Node = Any  # sqlglot's base class has another name from one release to the next
 
-SIGNS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*"}
-FUNCTIONS = {exp.Lower: Kind.TEXT, exp.Upper: Kind.TEXT, exp.Trim: Kind.TEXT, exp.Abs: Kind.DECIMAL}
+SIGNS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*"}
+FUNCTIONS: dict[type, Kind] = {
+    exp.Lower: Kind.TEXT,
+    exp.Upper: Kind.TEXT,
+    exp.Trim: Kind.TEXT,
+    exp.Abs: Kind.DECIMAL,
+}
 # Kinds that compare with one another go by one of their number.
 FAMILIES = {Kind.INTEGER: Kind.DECIMAL, Kind.FLOAT: Kind.DECIMAL, Kind.ENUM: Kind.TEXT}
 COMPARABLE = (Kind.DECIMAL, Kind.TEXT, Kind.BOOLEAN, Kind.DATE, Kind.TIMESTAMP, Kind.TIME)
@@ -99,7 +105,7 @@ class Expressions:
         return None
 
     def parse(self, sql: str) -> Node:
-        return sqlglot.parse_one(f"({sql})", read=self.dialect)  # type: ignore[return-value]
+        return sqlglot.parse_one(f"({sql})", read=self.dialect)
 
     def constant(self, text: str, family: Kind) -> str:
         if family == Kind.BOOLEAN and text.lower() in TRUTHS:
@@ -115,8 +121,9 @@ class Expressions:
         """The SQL of values that must be of one family. Constants take the family of the rest."""
         terms = {at: self.term(node) for at, node in enumerate(nodes) if _constant(node) is None}
         families = {found for _, found in terms.values()} | ({family} if family else set())
-        if len(families) != 1 or (family := families.pop()) not in COMPARABLE:
+        if len(families) != 1 or not families.issubset(COMPARABLE):
             raise Untranslatable
+        family = families.pop()
         return [
             terms[at][0] if at in terms else self.constant(str(_constant(node)), family)
             for at, node in enumerate(nodes)
