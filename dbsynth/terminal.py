@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Self
 
 from rich import box, progress
 from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -30,6 +29,8 @@ if TYPE_CHECKING:
 LOG_SECONDS = 10
 # A log has no width of its own, and wrapped lines are hard to search.
 LOG_WIDTH = 160
+# In a plan, a longer name pushes its own reason along, and not every other line's.
+NAME_WIDTH = 24
 
 
 def _console(*, stderr: bool) -> Console:
@@ -110,7 +111,7 @@ class Terminal(Progress):
         elif not self._quiet:
             self._out.print(view)
             if written:
-                self._out.print(_text(f"\nWrote {written}"), soft_wrap=True)
+                self._out.print("", _text(f"Wrote {written}"), sep="\n", soft_wrap=True)
 
     def summary(self, summary: Summary, verb: str) -> None:
         self.result(asdict(summary), summary_view(summary, verb, self._notes))
@@ -171,11 +172,11 @@ def _table_plan(table: TableExplanation) -> Iterator[RenderableType]:
     lines = [("role", str(table.role), table.reason)]
     lines += [("owner", table.owner or "none", ""), ("subject", table.subject, "")]
     lines += [("column", name, producer) for name, producer in table.columns.items()]
-    lines += [("key", name, reason) for name, reason in table.keys]
-    lines += [("rule" if on else "rule off", name, reason) for name, on, reason in table.rules]
-    grid = _grid(Column(style="dim", no_wrap=True), "", "", rows=lines)
-    grid.show_header = False
-    yield Padding.indent(grid, 2)
+    lines += [("key", name, f"({reason})") for name, reason in table.keys]
+    lines += [("rule" if on else "rule off", name, f"({reason})") for name, on, reason in table.rules]
+    # Not a rich Table, which takes many seconds to lay out a thousand tables' columns.
+    width = min(max(len(name) for _, name, _ in lines), NAME_WIDTH)
+    yield Text("\n".join(printable(f"  {what:9}{name:{width}}  {why}").rstrip() for what, name, why in lines))
 
 
 def demo_view(run: Demo) -> RenderableType:

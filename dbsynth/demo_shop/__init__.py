@@ -14,7 +14,10 @@ FILES = ("shop.sqlite", "synthetic.sqlite", "report.html")
 
 EXHIBITS = {
     "Customers: new people": """
-        SELECT first_name || ' ' || last_name AS name, email FROM customers ORDER BY id LIMIT 5""",
+        SELECT first_name || ' ' || last_name AS name, substr(born_on, 1, 4) AS born, tier
+        FROM customers ORDER BY id LIMIT 5""",
+    "Their e-mail addresses: invented to match, at reserved domains": """
+        SELECT email FROM customers ORDER BY id LIMIT 5""",
     "Orders: times in order, and totals that match their lines": """
         SELECT substr(placed_at, 1, 10) AS placed,
                round(julianday(shipped_at) - julianday(placed_at), 1) AS days,

@@ -195,7 +195,7 @@ def _encode(value: Any, arrays: bytearray, depth: int) -> Any:
         return node
     if isinstance(value, pa.Array | pa.ChunkedArray) and value.type in (pa.string(), pa.large_string()):
         return {"text": value.to_pylist()}
-    if STORED.get(type(value).__name__) is type(value):
+    if dataclasses.is_dataclass(value) and STORED.get(type(value).__name__) is type(value):
         names = (field.name for field in dataclasses.fields(value) if field.init)
         fields = {name: _encode(getattr(value, name), arrays, depth + 1) for name in names}
         return {type(value).__name__: fields}

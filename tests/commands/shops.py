@@ -10,5 +10,5 @@ def query(path, sql):
 
 
 def contents(path):
-    tables = query(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
+    tables = query(path, "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
     return {name: query(path, f'SELECT * FROM "{name}"') for (name,) in tables}

@@ -72,9 +72,10 @@ def test_the_examples_in_the_help_run(shop):
         (example,) = [
             e for e in re.findall(r"(?m)^ *dbsynth (.+)", main.commands[name].help) if "://" not in e
         ]
-        run(*shlex.split(example))
+        output = run(*shlex.split(example)).stdout
     assert query("small.sqlite", "SELECT count(*) FROM customers") == [(150,)]
     assert query("dev.sqlite", "SELECT count(*) FROM customers") == [(200,)]
+    assert output.endswith("\n\nWrote shop.toml\n")
     assert "[tables.order_lines]" in Path("shop.toml").read_text()
 
 
