@@ -10,6 +10,7 @@ from dbsynth.planning.names import (
     MOST_NAMESAKES,
     SHORTEST_ENDING,
     TableNames,
+    digits,
     is_actor,
     is_known,
     is_position,
@@ -25,6 +26,8 @@ from dbsynth.schema import Column, Kind, Table
 KEY_KINDS = (Kind.INTEGER, Kind.TEXT, Kind.UUID, Kind.DECIMAL, Kind.FLOAT, Kind.BINARY, Kind.ANY)
 # Column prefixes such as the `ps` of `ps_partkey` are no longer than this.
 LONGEST_PREFIX = 4
+# A longer word is meant as it is written.
+LONGEST_ABBREVIATION = 5
 
 
 class Clue(IntEnum):
@@ -96,11 +99,10 @@ class Keys:
         parts, mark = split_key("_".join(plain_name(table, column)))
         name, own = singular("".join(parts)), table_words(table)
         endings = [singular("".join(own[start:])) for start in range(len(own))]
-        return (
-            not parts
-            or name in endings
-            or (bool(mark) and _abbreviates(name, endings[-1]) and len(name) <= 5)
-        )
+        if not parts or name in endings:
+            return digits(column) in ([], digits(table.path[-1]))
+        short = bool(mark) and len(name) <= LONGEST_ABBREVIATION and _abbreviates(name, endings[-1])
+        return short and not self.names.find(name, table)  # `order_id` in `orderline` abbreviates nothing
 
     def is_token(self, table: str, column: str) -> bool:
         """Whether a column's type or name says that it holds identifiers."""
@@ -155,6 +157,9 @@ class Keys:
         target, mark = split_key("_".join(parts))
         if not target:
             return
+        if mark and (numbers := digits(column)):
+            for parent in self.names.numbered(target[-1], numbers, table):
+                yield from (Candidate(key, Clue.NAME, 2) for key in self.main(parent.name))
         for key in self._by_name.get(name, [])[:MOST_NAMESAKES]:
             home = self.is_own(self.table(key.table), key.column)
             yield Candidate(
@@ -204,7 +209,7 @@ class Keys:
         for parent in self.names.containing(name, table) if mark == "id" else ():
             kindred = table_words(parent)[0] == table_words(table)[0]
             yield from (Candidate(key, Clue.PART, kindred - 2) for key in self.main(parent.name))
-        if len(target[-1]) <= 5:
+        if len(target[-1]) <= LONGEST_ABBREVIATION:
             for parent in self._by_initials[target[-1][:2]][: 4 * MOST_NAMESAKES]:
                 if parent is not table and _abbreviates(target[-1], table_words(parent)[-1]):
                     yield from (Candidate(key, Clue.PART, -1) for key in self.main(parent.name))

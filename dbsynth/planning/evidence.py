@@ -21,6 +21,8 @@ VALUES_SEARCHED = 16
 # Agreement is beyond chance when the odds against it are e to this power, about a million to one. The bar
 # is high because every column is tried against every key.
 BEYOND_CHANCE = 14.0
+# Where this share of all numbers are in a key, any number is likely to be, and agreement says nothing.
+CROWDED = 0.6
 
 
 def as_numbers(values: pa.Array) -> NDArray[np.float64] | None:
@@ -32,6 +34,10 @@ def as_numbers(values: pa.Array) -> NDArray[np.float64] | None:
         return np.sort(values.cast(pa.float64()).to_numpy())
     except pa.ArrowInvalid:
         return None
+
+
+def _crowded(numbers: NDArray[np.float64]) -> bool:
+    return bool(len(numbers) >= CROWDED * (numbers[-1] - numbers[0] + 1))
 
 
 class Values:
@@ -53,6 +59,11 @@ class Values:
     @cached_property
     def numbers(self) -> NDArray[np.float64] | None:
         return as_numbers(self.distinct)
+
+    @property
+    def may_tell(self) -> bool:
+        """Whether agreement with a key could be more than chance."""
+        return self.numbers is None or not _crowded(self.numbers)
 
 
 @dataclass(frozen=True)
@@ -83,11 +94,13 @@ class Evidence:
             reach = np.searchsorted(numbers, used[-1], side="right") / len(numbers)
             # The neighbours of the values used are a fair test of how easily a number hits this key.
             near = np.setdiff1d(np.concatenate([used - 1, used + 1]), used)
-            if used[-1] < 2**53:
+            if _crowded(used) or values.counts[inside].sum() < values.counts.sum() / 4:
+                surprise = 0
+            elif used[-1] < 2**53:
                 text = pa.table({"value": pa.array(near.astype(np.int64)).cast(pa.string())})
                 hits = self._glance.contains(key.table, [key.column], text).sum()
                 chance = max((hits + 1) / (len(near) + 1), found / (used[-1] - used[0] + 1))
-                surprise = -found * np.log(chance) if chance < 0.6 else 0
+                surprise = -found * np.log(chance) if chance < CROWDED else 0
         share = values.counts[inside].sum() / values.counts.sum()
         return Agreement(
             share, found, values.count * found / len(inside) / total, reach, surprise >= BEYOND_CHANCE

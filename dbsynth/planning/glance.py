@@ -87,7 +87,7 @@ def glance_at(
     for name, table in schema.tables.items():
         if len(rows[name]) < totals[name] and table.loaded:
             if totals[name] <= caps[name]:
-                rows[name] = source.read(table)
+                rows[name] = source.read(table).combine_chunks()
             elif _may_hide_keys(table):
                 rows[name] = source.read(table, fraction=min(GLANCE_ROWS, caps[name] / 2) / totals[name])
         if len(rows[name]) >= totals[name]:

@@ -152,6 +152,7 @@ class _Finder:
             return self._only_zero(table, column, candidates[0], values)
         mark = split_key(column.name)[1]
         token = self.keys.is_token(table.name, column.name) or is_actor(column.name)
+        token |= words(column.name)[-1] == "by"
         passed: list[tuple[tuple[float, ...], Key, Agreement]] = []
         for found in candidates:
             if not self.glance.totals[found.key.table] or (
@@ -209,7 +210,7 @@ class _Finder:
             and values.count >= FEWEST_UNNAMED
         )
         passed = []
-        for key in self.evidence.holders(values):
+        for key in self.evidence.holders(values) if dense or values.may_tell else ():
             if key == own or (identifies and self.keys.standing(key) <= self.keys.standing(own)):
                 continue
             if key.table == table.name and not values.repeats and column.name in self.keys.of[table.name]:

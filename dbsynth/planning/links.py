@@ -56,13 +56,26 @@ def given_links(schema: Schema, config: Config, notes: list[str]) -> list[Link]:
                 found.append(
                     new_link(table, entry.columns, entry.parent, referred, CONFIGURED, when=entry.when)
                 )
-        for link in found:
+        for link in (_readable(link, schema) for link in found):
             if fault := _fault(link, schema):
                 notes.append(f"{link.name} is not followed: {fault}.")
             else:
                 pairs = frozenset(zip(link.columns, link.parent_columns, strict=True))
                 links.setdefault((link.child, link.parent, pairs, link.when), link)
     return list(links.values())
+
+
+def _readable(link: Link, schema: Schema) -> Link:
+    """A composite key without the columns that the database computes, such as a fixed type beside an id."""
+    if link.parent not in schema.tables or len(link.columns) != len(link.parent_columns):
+        return link
+    own, theirs = ({c.name for c in schema.tables[name].loaded} for name in (link.child, link.parent))
+    pairs = [
+        (a, b) for a, b in zip(link.columns, link.parent_columns, strict=True) if a in own and b in theirs
+    ]
+    if len(pairs) in (0, len(link.columns)):
+        return link
+    return replace(link, columns=tuple(a for a, _ in pairs), parent_columns=tuple(b for _, b in pairs))
 
 
 def _fault(link: Link, schema: Schema) -> str | None:

@@ -28,6 +28,10 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word for word in words_of(name).split() if not word.isdigit()) or (name,)
 
 
+def digits(name: str) -> list[str]:
+    return re.findall(r"\d+", name)
+
+
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
     """A form that an English noun shares with its plural. It need not be a word."""
@@ -108,7 +112,8 @@ def names_one(column: str, entry: str) -> bool:
 
 def is_stamp(column: str) -> bool:
     """Whether a key only says who made or changed its row."""
-    return names_one(column, "stamps") or bool(re.search(r"(?:ed|made|set|sent)by", "".join(words(column))))
+    done_by = re.search(r"(?:ed|made|set|sent)by", "".join(words(column)))
+    return names_one(column, "stamps") or (bool(done_by) and not names_one(column, "holders"))
 
 
 def is_actor(column: str) -> bool:
@@ -152,6 +157,8 @@ class TableNames:
                 forms.setdefault(("words", singular(ending)), start)
                 forms.setdefault(("stem", stem(ending)), start)
                 forms.setdefault(("part", singular("".join(parts[: start + 1]))), len(parts))
+        if numbers := digits(table.path[-1]):
+            forms["numbered", " ".join([singular(own[-1]), *numbers])] = 0
         for start in range(3, len(own[-1]) - SHORTEST_ENDING + 1):
             forms.setdefault(("part", singular(own[-1][start:])), len(own))
         return forms
@@ -172,6 +179,10 @@ class TableNames:
     def containing(self, name: str, near: Table) -> list[Table]:
         """Tables whose names begin with `name`, or end with it inside a word."""
         return [table for _, table in self._lookup(near, "part", singular(name))]
+
+    def numbered(self, word: str, numbers: list[str], near: Table) -> list[Table]:
+        """Tables that differ from others only by a number, such as `level2` for `level2_id`."""
+        return [table for _, table in self._lookup(near, "numbered", " ".join([singular(word), *numbers]))]
 
     def _lookup(self, near: Table, form: str, text: str) -> list[tuple[int, Table]]:
         schemas = (near.path[:-1], None)

@@ -8,7 +8,17 @@ import pyarrow.compute as pc
 
 from dbsynth.planning.glance import Glance
 from dbsynth.planning.links import by_child
-from dbsynth.planning.names import is_actor, is_known, known, singular, table_words, words
+from dbsynth.planning.names import (
+    is_actor,
+    is_known,
+    is_stamp,
+    known,
+    names_one,
+    singular,
+    split_key,
+    table_words,
+    words,
+)
 from dbsynth.privacy.personal import personal_kind
 from dbsynth.privacy.subjects import Party
 from dbsynth.schema import Kind, Link, Table
@@ -130,9 +140,35 @@ def _belongs(table: Table, links: list[Link], people: Mapping[str, Party], own: 
     return False
 
 
+def absent_people(glance: Glance, table: Table, links: Iterable[Link]) -> list[str]:
+    """Keys such as `user_id` that lead to no table: the people are held in another database."""
+    linked = {name for link in links for name in link.columns}
+    found = []
+    for column in table.loaded:
+        target, mark = split_key(column.name)
+        if mark and target and column.name not in linked and not is_stamp(column.name):
+            someone = (
+                party_of_word(target[-1]) or names_one(column.name, "holders") or target[-1] == "account"
+            )
+            if someone and glance.filled(table.name, [column.name]):
+                found.append(column.name)
+    return found
+
+
+def person_key(glance: Glance, table: Table, links: Iterable[Link]) -> str | None:
+    """The column that says whose a row is, when that person is in no table here."""
+    keys = [name for name in absent_people(glance, table, links) if not is_actor(name)]
+    persons = [name for name in keys if party_of_word(split_key(name)[0][-1]) == Party.PERSON]
+    return _most_varied(glance, table, persons)
+
+
 def contact_column(glance: Glance, table: Table) -> str | None:
-    """A column that says whose row it is, in a table that leads to no table of people."""
-    found = {kind: name for name, kind in personal_columns(glance, table, by_value=False)}
-    return next(
-        (found[kind] for kind in ("national_id", "email", "username", "full_name") if kind in found), None
-    )
+    """The e-mail address or name that says whose a row is, in a table that leads to no people."""
+    columns = personal_columns(glance, table, by_value=False)
+    return _most_varied(glance, table, [name for name, kind in columns if kind in ACCOUNTS | {"full_name"}])
+
+
+def _most_varied(glance: Glance, table: Table, columns: list[str]) -> str | None:
+    """A column with one value, such as a sender's address, tells no one apart."""
+    variety = [(pc.count_distinct(glance.column(table.name, name)).as_py(), name) for name in columns]
+    return max(variety)[1] if variety and max(variety)[0] > 1 else None

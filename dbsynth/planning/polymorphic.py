@@ -19,7 +19,7 @@ CONTAINED_WHEN_NAMED, CONTAINED = 0.3, 0.9
 UNNAMED_COVERAGE = 0.7
 
 NAMED = "polymorphic: the type names this table"
-LOOKED_UP = "polymorphic: the type refers to a row that names this table"
+LOOKED_UP = "polymorphic: the type is a key into a kept table"
 UNNAMED = "polymorphic: the values of this type match"
 
 
@@ -32,18 +32,19 @@ def find_arms(keys: Keys, evidence: Evidence, table: Table, column: str, links: 
         types = pc.unique(rows[type_column])
         if len(types) > MOST_ARMS:
             continue
-        arms = []
+        arms, any_named = [], False
         for value in sorted(types.to_pylist()):
             values = Values(rows[column].filter(pc.equal(rows[type_column], value)))
             names = _looked_up(keys, lookup, value) if lookup else _spellings(value)
             if values.count and (found := _parent(keys, evidence, table, names, values)):
                 key, named = found
-                reason = UNNAMED if not named else LOOKED_UP if lookup else NAMED
+                any_named |= named
+                reason = LOOKED_UP if lookup else NAMED if named else UNNAMED
                 arms.append(
                     new_link(table, [column], key.table, [key.column], reason, when=(type_column, value))
                 )
         parents = {arm.parent for arm in arms}
-        if len(parents) > 1 or (not plain and any(arm.reason != UNNAMED for arm in arms)):
+        if len(parents) > 1 or (any_named and not plain):
             return arms
     return []
 
@@ -76,7 +77,8 @@ def _type_columns(table: Table, column: str) -> Iterator[str]:
 
 def _spellings(value: str) -> list[str]:
     """The table names that `App\\Models\\BlogPost`, `Blog::Post` or `blog.post` may stand for."""
-    if not re.fullmatch(r"[^\W\d]\w*(?:(?:\\+|::|\.)[^\W\d]\w*){0,7}", value):
+    # `user4711` would pass for `user`, and is someone's value.
+    if re.search(r"\d\d", value) or not re.fullmatch(r"[^\W\d]\w*(?:(?:\\+|::|\.)[^\W\d]\w*){0,7}", value):
         return []
     parts = ["".join(words(part)) for part in re.split(r"\\+|::|\.", value)]
     return ["".join(parts[start:]) for start in range(len(parts))]

@@ -35,13 +35,14 @@ def read_frames(
             reader.sample(name, whole=roles[name] == Role.KEEP)
             done(glance.totals[name])
     reader.add_parents()
-    frames = {
-        name: Frame(rows.combine_chunks(), glance.totals[name], reader.training[name], np.arange(len(rows)))
-        for name, rows in reader.rows.items()
-    }
+    frames = {}
+    for name in links:  # one table at a time, so that its pieces are freed before the next is copied
+        rows = reader.rows[name] = reader.rows[name].combine_chunks()
+        frames[name] = Frame(rows, glance.totals[name], reader.training[name], np.arange(len(rows)))
     for own in links.values():
         for link in own:
             reader.connect(link, frames[link.child], frames[link.parent])
+    pa.default_memory_pool().release_unused()
     return frames
 
 
@@ -157,7 +158,7 @@ class _Reader:
         for link in (link for own in self.links.values() for link in own if link.parent in self.sampled):
             incoming[link.parent].append(link)
         for turn in range(MOST_ROUNDS + 1):
-            for name in (name for name in reversed(self.links) if name in self.sampled):
+            for name in (name for name in reversed(list(self.links)) if name in self.sampled):
                 added = len(self.rows[name]) - self.training[name]
                 room = turn < MOST_ROUNDS and added < 2 * self.glance.caps[name]
                 self._add_referred(name, [link for link in incoming[name] if room or link.use != Use.LATE])

@@ -15,13 +15,12 @@ from dbsynth.planning.names import (
     is_listed,
     is_stamp,
     known,
-    names_one,
     singular,
     split_key,
     table_words,
     words,
 )
-from dbsynth.planning.people import party_of_word, personal_columns
+from dbsynth.planning.people import absent_people, party_of_word, personal_columns
 from dbsynth.planning.selection import is_excluded
 from dbsynth.privacy.subjects import Party
 from dbsynth.schema import Column, Kind, Link, Role, Table
@@ -41,21 +40,16 @@ LABELLED = 0.7
 SHARED_USE = 2.0
 # Below this many entries in use, a short list of roles beside a short list of staff would fail that test.
 FEWEST_JUDGED = {"places": 10, "enumerations": 25, "classes": 8}
+# Categories that this many people made are their own words, not the application's.
+MANY_AUTHORS = 20
+# A longer `job_status` that no table uses is more likely a log than a list.
+MOST_UNUSED = 50
 
 _PRIVATE = frozenset(
-    {
-        "email",
-        "phone",
-        "password",
-        "street",
-        "first_name",
-        "last_name",
-        "national_id",
-        "iban",
-        "card",
-        "account",
-    }
+    {"email", "password", "secret", "first_name", "last_name", "national_id", "iban", "card"}
 )
+# A list of countries has dialling codes, address formats and heads of state, which pass for these.
+_PERSONAL = _PRIVATE | {"phone", "street", "full_name", "account", "username"}
 _BOOKKEEPING = re.compile(
     r"^id$|version|migrat|name|file|script|batch|checksum|hash|appl|execut|install|run|creat|updat|time|date|"
     r"description|success|dirty|status|number"
@@ -162,6 +156,16 @@ def _vocabulary_list(table: Table) -> str | None:
     return "classes" if len(parts) > 1 and markers.intersection((parts[0], parts[-1])) else None
 
 
+def _stands_alone(table: Table, entry: str, total: int) -> bool:
+    """Whether a name is plain enough to need no table that uses it: `us_states`, but not `sync_state`."""
+    parts = table_words(table)
+    if entry == "classes" or any(column.type.kind in (Kind.JSON, Kind.XML) for column in table.loaded):
+        return False
+    if entry == "places":
+        return len("".join(parts[:-1])) <= 2
+    return entry == "standards" or total <= MOST_UNUSED or singular(parts[-1]) == "permission"
+
+
 def _is_settings(table: Table, total: int) -> bool:
     parts = table_words(table)
     if not any(
@@ -222,7 +226,7 @@ class _Judge:
             return None
         bare = len(table.loaded) <= len(keys) + 1 and not content
         small = len(content) <= 1 and all(column.type.kind == Kind.INTEGER for column in content)
-        return "joins kept tables" if bare or (small and all(named)) else None
+        return "joins kept tables" if bare or (small and sum(named) >= 2) else None
 
     def _content(self, table: Table) -> list[Column]:
         """The columns that are not keys, flags or bookkeeping."""
@@ -237,21 +241,10 @@ class _Judge:
         ]
 
     def _names_someone(self, table: Table) -> bool:
-        """Whether a column refers to people who are not in this database, or whom no link was found to."""
-        linked = {name for link in self.outgoing[table.name] for name in link.columns}
-        for column in table.loaded:
-            target, mark = split_key(column.name)
-            if mark and target and column.name not in linked and not is_stamp(column.name):
-                someone = (
-                    party_of_word(target[-1]) or names_one(column.name, "holders") or target[-1] == "account"
-                )
-                if someone and self.glance.filled(table.name, [column.name]):
-                    return True
-        return False
+        return bool(absent_people(self.glance, table, self.outgoing[table.name]))
 
-    def _is_private(self, table: Table) -> bool:
-        kinds = {kind for _, kind in personal_columns(self.glance, table, by_value=True)}
-        return bool(kinds & (_PRIVATE | {"full_name"}))
+    def _is_private(self, table: Table, kinds: Collection[str] = _PERSONAL) -> bool:
+        return any(kind in kinds for _, kind in personal_columns(self.glance, table, by_value=True))
 
     def _doubts(self, table: Table, entry: str) -> Iterator[str]:
         most_rows, most_columns = SHAPES[entry]
@@ -265,13 +258,16 @@ class _Judge:
             yield "it has too many columns"
         if not self._is_labelled(table, content, users):
             yield "its rows have no labels of their own"
-        if entry == "classes" and not users:
+        if not users and not _stands_alone(table, entry, total):
             yield "no table refers to it"
-        if entry != "standards":
-            if self._is_private(table):
-                yield "it has personal columns"
-            if users and self._is_one_to_one(users, FEWEST_JUDGED[entry], total):
-                yield "its rows map nearly one to one onto people"
+        stamps = [column.name for column in table.loaded if is_stamp(column.name)]
+        authors = [pc.count_distinct(self.glance.column(table.name, name)).as_py() for name in stamps]
+        if entry == "classes" and max(authors, default=0) >= MANY_AUTHORS:
+            yield "many people wrote its rows"
+        if self._is_private(table, _PRIVATE if entry == "standards" else _PERSONAL):
+            yield "it has personal columns"
+        if entry != "standards" and users and self._is_one_to_one(users, FEWEST_JUDGED[entry], total):
+            yield "its rows map nearly one to one onto people"
 
     def _is_labelled(self, table: Table, content: list[Column], users: list[Link]) -> bool:
         texts = [

@@ -16,7 +16,7 @@ from dbsynth.planning.links import given_links, named_apart
 from dbsynth.planning.matching import positions
 from dbsynth.planning.names import is_actor
 from dbsynth.planning.ownership import arrange, with_tree
-from dbsynth.planning.people import contact_column, find_people, likely_people
+from dbsynth.planning.people import contact_column, find_people, likely_people, person_key
 from dbsynth.planning.polymorphic import UNNAMED, settle_arms
 from dbsynth.planning.reading import read_frames
 from dbsynth.planning.roles import Decision, configured, decide_roles, is_history, is_transient
@@ -110,9 +110,12 @@ def _assemble(
     for name, own in arranged.items():
         frame, decision = frames[name], decisions[name]
         ties = [link for link in own if _says_whose(link, frame, roles)]
-        subject = subjects.choose(name, ties)
-        alone = decision.role == Role.SYNTHESISE and name not in people and subject not in people
-        frame.subjects = subjects.number(name, ties, frame.parents, _own_numbers(glance, name, frame, alone))
+        table, others = glance.schema.tables[name], decision.role == Role.SYNTHESISE and name not in people
+        whose = person_key(glance, table, own) if others else None
+        subject = subjects.choose(name, ties, names_person=whose is not None)
+        if others and not whose and subject == name and frame.total:
+            whose = contact_column(glance, table)
+        frame.subjects = subjects.number(name, ties, frame.parents, _own_numbers(frame, whose))
         own = [link for link in own if not _drop_rare_arm(link, frames, config.k)]
         if decision.role == Role.SYNTHESISE:
             own = with_tree(own, frame.parents)
@@ -142,10 +145,9 @@ def _says_whose(link: Link, frame: Frame, roles: Mapping[str, Role]) -> bool:
     return bool(used) and not is_actor(link.columns[-1])
 
 
-def _own_numbers(glance: Glance, name: str, frame: Frame, by_contact: bool) -> Ints:
-    """One number a row, or one for each e-mail address where that is all that says whose a row is."""
+def _own_numbers(frame: Frame, column: str | None) -> Ints:
+    """One number a row, or one for each value of the column that says whose a row is."""
     own = np.arange(len(frame.values))
-    column = contact_column(glance, glance.schema.tables[name]) if by_contact and len(own) else None
     if column is None:
         return own
     values = pc.utf8_lower(frame.column(column))

@@ -26,15 +26,20 @@ class Subjects:
 
     def __init__(self, people: Mapping[str, Party], totals: Mapping[str, int], k: int) -> None:
         self.table_of: dict[str, str] = {}
-        self._people, self._totals, self._k = people, totals, k
+        self._people, self._totals, self._k = dict(people), totals, k
         self._numbers: dict[str, Ints] = {}  # unique across tables
         self._reached: dict[str, Ints] = {}  # the same, but -1 where no row of the subject table is reached
         self._next = 0
 
-    def choose(self, table: str, links: Sequence[Link]) -> str:
-        """Choose the subject table, given the links that say whose a row is, owner first."""
+    def choose(self, table: str, links: Sequence[Link], names_person: bool = False) -> str:
+        """Choose the subject table, given the links that say whose a row is, owner first.
+
+        A table that `names_person` held elsewhere stands in for the missing table of people.
+        """
         above = [self.table_of[link.parent] for link in links]
         people = [name for name in above if name in self._people]
+        if names_person and not any(self._rank(name)[0] for name in people):
+            self._people.setdefault(table, Party.PERSON)
         if table in self._people:
             subject = table
         elif people:

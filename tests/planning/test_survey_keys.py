@@ -40,6 +40,38 @@ def test_a_key_is_found_however_it_is_named(tmp_path, parent, key, column):
     assert list(links_of(surveyed(url)[0])) == [f"facts({column}) -> {parent}"]
 
 
+def test_names_that_differ_little_are_told_apart(tmp_path):
+    some = picks(range(1, 10), 9)
+    url = database(
+        tmp_path,
+        {
+            "level1 (id INTEGER PRIMARY KEY)": keys(9),
+            "level2 (id INTEGER PRIMARY KEY, level1_id INT)": numbered(some),
+            "level3 (id INTEGER PRIMARY KEY, level2_id INT)": numbered(some),
+            "orders (id INTEGER PRIMARY KEY)": keys(9),
+            "orderline (order_id INT, n INT, PRIMARY KEY (order_id, n))": numbered(some),
+        },
+    )
+    assert set(links_of(surveyed(url)[0])) == {
+        "level2(level1_id) -> level1",
+        "level3(level2_id) -> level2",
+        "orderline(order_id) -> orders",
+    }
+
+
+def test_a_key_is_followed_without_its_computed_column(tmp_path):
+    url = database(
+        tmp_path,
+        {
+            "pet (id INTEGER PRIMARY KEY, kind TEXT, UNIQUE (id, kind))": [(1, "dog"), (2, "cat")],
+            "cat (x INT, kind TEXT AS ('cat'), FOREIGN KEY (x, kind) REFERENCES pet (id, kind))": [(2,)],
+        },
+    )
+    structure, frames = surveyed(url)
+    (link,) = structure.tables["cat"].links
+    assert (link.columns, frames["cat"].parents[link.name].tolist()) == (("x",), [1])
+
+
 def test_numbers_that_only_fall_within_a_key_are_not_references(tmp_path):
     small = picks(range(1, 6), 80)
     url = database(

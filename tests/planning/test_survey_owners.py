@@ -90,6 +90,22 @@ def test_subjects_are_the_people_served(tmp_path):
     assert (a == b, d == e, len({a, c, d})) == (True, True, 3)
 
 
+def test_people_held_in_another_database_are_still_the_subjects(tmp_path):
+    url = database(
+        tmp_path,
+        {
+            "film (id INTEGER PRIMARY KEY)": keys(30),
+            "viewing (id INTEGER PRIMARY KEY, film_id INT, user_id INT)": numbered(
+                range(1, 5), [70, 70, 70, 81]
+            ),
+            "pause (id INTEGER PRIMARY KEY, viewing_id INT)": numbered([1, 2, 4]),
+        },
+    )
+    structure, frames = surveyed(url)
+    assert (structure.tables["pause"].subject, structure.tables["viewing"].people) == ("viewing", False)
+    assert frames["pause"].subjects.tolist() == [0, 0, 1]
+
+
 def test_without_people_the_highest_ancestor_that_is_not_tiny_is_the_subject(tmp_path):
     url = database(
         tmp_path,

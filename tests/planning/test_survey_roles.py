@@ -74,6 +74,11 @@ def test_a_vocabulary_name_is_not_enough(tmp_path):
             "subcategory (id INTEGER PRIMARY KEY, name TEXT, category_id INT)": numbered(LABELS, range(1, 7)),
             "note (id INTEGER PRIMARY KEY, subcategory_id INT)": numbered(picks(range(1, 7), 50)),
             "roles (id INTEGER PRIMARY KEY, name TEXT, email TEXT)": [(1, "chair", "kim@mail.test")],
+            "levels (id INTEGER PRIMARY KEY, name TEXT, owned_by INT)": numbered(LABELS, range(1, 7)),
+            "plans (id INTEGER PRIMARY KEY, name TEXT, created_by INT)": numbered(names, range(1, 41)),
+            "goal (level_id INT, plan_id INT)": [(1, 1)] * 50,
+            "sync_state (name TEXT, payload TEXT)": [("cursor", "a")],
+            "job_status (id INTEGER PRIMARY KEY, message TEXT)": numbered([f"run {n}" for n in range(90)]),
             "event_type (id INTEGER PRIMARY KEY, label TEXT)": numbered(LABELS * 20),
         },
     )
