@@ -18,7 +18,7 @@ from dbsynth.progress import Progress
 from dbsynth.rules.references import ParentType, Reference
 from dbsynth.schema import Column, Kind, Role, Schema, Structure, Table, Use
 from dbsynth.synthesis.fit import learn
-from dbsynth.synthesis.model import Layout, Model, TableModel
+from dbsynth.synthesis.model import Model, TableModel, TokenLayout
 from dbsynth.workers import Workers
 
 NEW_TABLE_ROWS = 100
@@ -170,7 +170,7 @@ def _widen(model: TableModel, guessed: TableModel, config: Config) -> TableModel
         operands={name: guessed.plan.operands[name] for name in sorted(names)} | plan.operands,
         kept_parents=plan.kept_parents | {link.name: np.zeros(plan.rows, np.int64) for link in links},
     )
-    layout = Layout(model.layout.blocks | blocks, model.layout.shares | blocks, model.layout.series_end)
+    layout = TokenLayout(model.layout.blocks | blocks, model.layout.shares | blocks, model.layout.series_end)
     return replace(model, plan=plan, layout=layout, counts=model.counts)
 
 

@@ -18,7 +18,7 @@ from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.schema import Link, Role, Use
 from dbsynth.synthesis.choices import encode_choice, guessed_shares, list_choices
-from dbsynth.synthesis.model import GAP_BLOCK, Choice, Layout, count_block
+from dbsynth.synthesis.model import GAP_BLOCK, Choice, TokenLayout, count_block
 from dbsynth.synthesis.summaries import Measure, summarise
 from dbsynth.tokens import Slot, Tokens
 
@@ -50,7 +50,7 @@ class Encoded:
     def matrix(self) -> Tokens:
         return np.concatenate([np.zeros((self.size, 0), np.int16), *self.tokens.values()], axis=1)
 
-    def layout(self, training: int) -> Layout:
+    def layout(self, training: int) -> TokenLayout:
         shares = {
             name: tuple(
                 (
@@ -64,7 +64,7 @@ class Encoded:
             known = shares[choice.block][0]
             if not (known if choice.nullable else known[1:]).any():
                 shares[choice.block] = (guessed_shares(choice, self.blocks[choice.block][0]),)
-        return Layout(dict(self.blocks), shares, self.series_end)
+        return TokenLayout(dict(self.blocks), shares, self.series_end)
 
 
 def encode_tables(world: SourceWorld, plans: Mapping[str, TablePlan], config: Config) -> dict[str, Encoded]:

@@ -22,7 +22,7 @@ from dbsynth.synthesis.context import PLACE_SLOTS, Families, gather
 from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.encoding import Encoded
 from dbsynth.synthesis.matching import repeats
-from dbsynth.synthesis.model import Feature, Layout, TableModel
+from dbsynth.synthesis.model import Feature, TableModel, TokenLayout
 from dbsynth.synthesis.steering import Steering
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
@@ -70,7 +70,7 @@ class Teacher:
             plan, layout, features, tuple(encoded.choices), counts, ownerless, steering=steering
         )
 
-    def _key_slots(self, plan: TablePlan, layout: Layout) -> tuple[int, ...]:
+    def _key_slots(self, plan: TablePlan, layout: TokenLayout) -> tuple[int, ...]:
         """The slots of the siblings' key, if their tokens alone all but tell the source's siblings apart."""
         drawn = [
             p for p in map(modelled, plan.producers) if p and p.column in plan.sibling_key and p.codec.slots

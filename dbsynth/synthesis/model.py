@@ -28,7 +28,7 @@ def count_block(link: str) -> str:
 
 
 @stored
-class Layout:
+class TokenLayout:
     """The columns of a table's token matrix, in named blocks: link choices, the series, then the rest."""
 
     blocks: dict[str, tuple[Slot, ...]] = field(default_factory=dict)
@@ -92,7 +92,7 @@ class Choice:
 @stored
 class TableModel:
     plan: TablePlan
-    layout: Layout = field(default_factory=Layout)
+    layout: TokenLayout = field(default_factory=TokenLayout)
     features: tuple[Feature, ...] = ()
     choices: tuple[Choice, ...] = ()
     counts: dict[str, Counts] = field(default_factory=dict)  # per link: the children that its parents have
