@@ -91,7 +91,7 @@ class Wire(pymysql.connections.Connection):
             self.write_packet(data[start : start + UPLOAD_BYTES])
         self.write_packet(b"")
         result = OKPacketWrapper(self._read_packet())
-        return result.affected_rows, result.warning_count
+        return result.affected_rows or 0, result.warning_count
 
 
 def _split(rows: list[bytes], width: int) -> list[pa.Array]:
