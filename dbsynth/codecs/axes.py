@@ -5,6 +5,7 @@ import re
 import pyarrow as pa
 
 from dbsynth.arrays import flat
+from dbsynth.codecs.durations import ClockAxis, clock_axis
 from dbsynth.codecs.interface import Field
 from dbsynth.codecs.moments import MomentAxis, looks_like_moments, moment_axis
 from dbsynth.codecs.numerals import NUMBER, NUMERIC, NumberAxis, number_axis
@@ -21,10 +22,10 @@ _NUMBER = re.compile(NUMBER)
 def holds_numbers(field: Field, values: pa.StringArray) -> bool:
     """Whether the column is mainly numbers. A loosely typed engine allows them under any declared type."""
     kind = field.type.kind
-    if kind in NUMERIC:
-        return not looks_like_moments(values.slice(0, 8), 0.5) or not looks_like_moments(values, 0.5)
-    if kind not in (*MOMENTS, Kind.TIME, Kind.ANY):
+    if kind not in (*NUMERIC, *MOMENTS, Kind.TIME, Kind.ANY) or looks_like_moments(values, 0.5):
         return False
+    if kind in NUMERIC:
+        return True
     some = sample(values, 40)
     return 2 * sum(_NUMBER.match(text) is not None for text in some) > len(some)
 
@@ -37,12 +38,15 @@ def holds_moments(field: Field, values: pa.StringArray) -> bool:
         roomy = min(kind.length or 19, limits.longest or 19) >= 19
         free = not (limits.pattern or limits.allowed or limits.json or limits.shortest)
         return roomy and free and _NAMED_MOMENT.search(field.name) is not None
-    return kind.kind in (*NUMERIC, Kind.TEXT, Kind.ANY) and looks_like_moments(values, TEXT_MOMENTS)
+    share = TEXT_MOMENTS if kind.kind == Kind.TEXT else 0.5
+    return kind.kind in (*NUMERIC, Kind.TEXT, Kind.ANY) and looks_like_moments(values, share)
 
 
-def find_axis(field: Field, values: pa.StringArray) -> NumberAxis | MomentAxis | None:
-    """The axis of a column of numbers or moments. With no values, the field alone decides."""
+def find_axis(field: Field, values: pa.StringArray) -> NumberAxis | MomentAxis | ClockAxis | None:
+    """The axis of a column of numbers, moments or times. With no values, the field alone decides."""
     values = flat(values)
     if holds_numbers(field, values):
         return number_axis(field, values)
+    if field.type.kind == Kind.TIME:
+        return clock_axis(field, values)
     return moment_axis(field, values) if holds_moments(field, values) else None

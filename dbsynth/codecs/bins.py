@@ -100,7 +100,7 @@ class Bins:
             nearest = np.minimum(distance, nearest)
         return (tokens * valid).astype(np.int16)
 
-    def decode(self, tokens: Tokens, rng: np.random.Generator) -> Ints:
+    def decode(self, tokens: Tokens | Ints, rng: np.random.Generator) -> Ints:
         at = tokens.astype(np.intp)
         ticks = self.lows[at]
         last = (self.highs - self.lows) // self.step
@@ -131,12 +131,12 @@ def fit_bins(
 
     `text` writes ticks as the column does, when they are its own values and so might be personal.
     """
-    ticks, subjects = ticks[valid], subjects[valid]
+    ticks, subjects = ticks[valid], subjects[valid].astype(np.int64, copy=False)
     if not len(ticks):
         return Bins.of([], step)
     phase = _phase(ticks, subjects, k, step)
     units = (ticks - phase + step // 2) // step
-    order = np.argsort(units, kind="stable")
+    order = np.argsort(units)  # the order of equal values decides nothing
     units, subjects = units[order], subjects[order]
     starts = run_starts(units)
     values, codes = units[starts], np.cumsum(starts) - 1
@@ -159,9 +159,9 @@ def fit_bins(
 
 def common_step(ticks: Ints, least: int) -> int:
     """The widest spacing that all ticks keep, or `least` when they are too few to show one."""
-    distinct = np.unique(ticks)
+    gaps = np.diff(np.sort(ticks))
     # Eight values share a factor by chance less than once in a hundred.
-    return max(int(np.gcd.reduce(np.diff(distinct))), least) if len(distinct) >= 8 else least
+    return max(int(np.gcd.reduce(gaps)), least) if np.count_nonzero(gaps) >= 7 else least
 
 
 def _phase(ticks: Ints, subjects: Ints, k: int, step: int) -> int:
@@ -200,11 +200,16 @@ def _frequent(units: Ints, values: Ints, codes: Ints, shared: Mask) -> Mask:
 def _spans(units: Ints, subjects: Ints, k: int, room: int, points: Ints, total: int) -> list[Span]:
     """Bins over sorted values that are not frequent."""
     count = len(units)
-    order = np.argsort(subjects, kind="stable")
+    # Sorting one packed number is several times faster than a stable sort.
+    packed = count and max(subjects.max(), -subjects.min()) < LIMIT // count
+    order = (
+        np.sort(subjects * count + np.arange(count)) % count
+        if packed
+        else np.argsort(subjects, kind="stable")
+    )
     same = subjects[order[1:]] == subjects[order[:-1]]
     earlier, later = np.full(count, -1), np.full(count, count)  # the same subject's neighbouring rows
     earlier[order[1:][same]], later[order[:-1][same]] = order[:-1][same], order[1:][same]
-    earlier[subjects < 0], later[subjects < 0] = count, -1  # no one's rows support nothing
     people = int((earlier < 0).sum())
     if people < k:
         return []
@@ -212,7 +217,7 @@ def _spans(units: Ints, subjects: Ints, k: int, room: int, points: Ints, total: 
         return [_small_span(units[earlier < 0])]
 
     def supported(start: int, stop: int) -> bool:
-        return stop - start >= BIN_ROWS and np.count_nonzero(earlier[start:stop] < start) >= 2 * k
+        return stop - start >= BIN_ROWS and int(np.count_nonzero(earlier[start:stop] < start)) >= 2 * k
 
     cuts = [0, count]
     for cut in _cuts(units, points, total):
@@ -286,6 +291,6 @@ def _bend(units: Ints, low: int, high: int) -> float:
     mean = ((np.minimum(np.maximum(units, low), high) - low).sum(dtype=float) / len(units) + 0.5) / (
         high - low + 1
     )
-    if abs(mean - 0.5) < max(0.75 / len(units) ** 0.5, 0.04):
+    if abs(mean - 0.5) < max(0.5 / len(units) ** 0.5, 0.04):
         return 1.0
     return float(_BENDS[np.abs(np.log(_MEANS / (1 - _MEANS) * max(1 - mean, 1e-9) / mean)).argmin()])

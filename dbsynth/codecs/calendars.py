@@ -114,7 +114,8 @@ def fit_calendar(
     month_day = _month_day(ticks, months) if last - first > 62 * DAY else None
     weekday = month_day is None and last - first >= 2 * WEEK
     weekday = weekday and (weekly or _uneven(np.bincount(weekdays(ticks), minlength=7)))
-    clock, habits = None, ()
+    clock = None
+    habits: tuple[Habit, ...] = ()
     if step < DAY and _uneven(np.bincount(ticks % DAY // HOUR, minlength=24)):
         clock = fit_bins(ticks % DAY, every, subjects, k, step)
         habits = fit_habits(clock, ticks % DAY, every, CLOCK_ROUNDS)

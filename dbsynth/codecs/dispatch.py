@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,13 +11,13 @@ from dbsynth.codecs.axes import MOMENTS, holds_moments
 from dbsynth.codecs.categories import fit_category, has_subjects
 from dbsynth.codecs.containers import fit_array, fit_composite
 from dbsynth.codecs.documents import OPENING, fit_document, holds_json
-from dbsynth.codecs.fresh import BLOB, UUID, fit_fresh, noise_maker, placeholder_maker, uuid_maker
+from dbsynth.codecs.fresh import BLOB, UUID, Maker, fit_fresh, noise_maker, placeholder_maker, uuid_maker
 from dbsynth.codecs.geometry import figure_maker, vector_maker
 from dbsynth.codecs.interface import Codec, Evidence, Field
 from dbsynth.codecs.moments import MOMENT
 from dbsynth.codecs.networks import network_maker
 from dbsynth.codecs.numerals import NUMBER, NUMERIC
-from dbsynth.codecs.ordered import find_ruler, fit_ordered
+from dbsynth.codecs.ordered import OrderedCodec, find_ruler, fit_ordered
 from dbsynth.codecs.ranges import fit_range
 from dbsynth.codecs.strings import matches, mostly, places
 from dbsynth.codecs.text import fit_text
@@ -31,7 +32,7 @@ WORDY = 0.1  # the share of rare words at which a column of numbers or dates nee
 
 # Values outside a kind's form that engines with strict types also hold, and that text cannot imitate.
 _SPECIAL = r"(?i)^[-+]?(inf|infinity|nan)$| BC$|^\d{4,}-\d\d-\d\d|^P[-\dT]|^-?\d+:\d\d|^-?[\d.]+(e[-+]?\d+)?$"
-_MAKERS = {
+_MAKERS: dict[Kind, Callable[[Field, Evidence], Maker]] = {
     Kind.UUID: uuid_maker,
     Kind.BINARY: noise_maker,
     Kind.BITS: partial(noise_maker, bits=True),
@@ -92,30 +93,29 @@ def _fit_written(field: Field, evidence: Evidence) -> Codec:
 
 
 def _fit_plain(field: Field, evidence: Evidence) -> Codec:
-    return fit_ordered(field, evidence, find_ruler(field, evidence.values))
+    return fit_ordered(field, evidence, find_ruler(field, evidence))
 
 
 def _is_personal(field: Field, evidence: Evidence) -> bool:
     kind, values = field.type, evidence.values
-    if kind.kind != Kind.INTEGER and (kind.kind != Kind.DECIMAL or kind.scale):
-        return False
-    if len(values) > values.null_count and not mostly(values, rf"^\d{{{PERSONAL_DIGITS},}}$"):
-        return False
-    return personal_kind(field.name, field.table, field.people, values) in PERSONAL_NUMBERS
+    if len(values) > values.null_count:
+        whole = kind.kind in NUMERIC and mostly(values, rf"^\d{{{PERSONAL_DIGITS},}}(\.0+)?$")
+    else:
+        whole = kind.kind == Kind.INTEGER or (kind.kind == Kind.DECIMAL and not kind.scale)
+    return whole and personal_kind(field.name, field.table, field.people, values) in PERSONAL_NUMBERS
 
 
 def _fit_typed(field: Field, evidence: Evidence) -> Codec:
     if _is_personal(field, evidence):
         return fit_text(field, evidence)
     codec = _fit_plain(field, evidence)
-    ruler, words = getattr(codec, "ruler", None), getattr(codec, "words", None)
-    if ruler is None or words is None:
+    if not isinstance(codec, OrderedCodec):
         return codec
     values = evidence.values
-    odd = present(values) & ~ruler.ticks(values)[1]
-    if odd.sum() > WORDY * len(values):
+    odd = present(values) & ~codec.ruler.ticks(values)[1]
+    if odd.sum() > WORDY * (len(values) - values.null_count):
         odd &= ~matches(values, _SPECIAL)
-        odd &= places(values, words) < 0
+        odd &= places(values, codec.words) < 0
         if odd.sum() > WORDY * (len(values) - values.null_count) and has_subjects(
             evidence.subjects[odd], evidence.k
         ):

@@ -39,12 +39,22 @@ _INTERVAL = f"^P{''.join(_PARTS[:4])}(?:T{''.join(_PARTS[4:])})?$"
 
 
 @stored
-class ClockRuler:
+class ClockAxis:
+    """To the rules, a time is a number of seconds."""
+
     step: int = SECOND
     bounds: tuple[int, int] = (0, DAY - 1)
     seconds: bool = True
     decimals: int = 0
     zone: str = ""
+
+    @property
+    def moment(self) -> bool:
+        return False
+
+    @property
+    def scale(self) -> int:
+        return 6
 
     def ticks(self, values: pa.StringArray) -> tuple[Ints, Mask]:
         parts = pc.extract_regex(values, _CLOCK)
@@ -97,7 +107,7 @@ class IntervalRuler:
         return join(*parts, pc.if_else((left > 0) | (ticks == 0), seconds, ""))
 
 
-Duration = TypeVar("Duration", ClockRuler, IntervalRuler)
+Duration = TypeVar("Duration", ClockAxis, IntervalRuler)
 
 
 def _measured(ruler: Duration, field: Field, ticks: Ints) -> Duration:
@@ -114,9 +124,9 @@ def _measured(ruler: Duration, field: Field, ticks: Ints) -> Duration:
     return replace(ruler, step=step, bounds=(-(-low // finest) * finest, high // finest * finest))
 
 
-def clock_ruler(field: Field, values: pa.StringArray) -> ClockRuler:
-    ticks, valid = ClockRuler().ticks(values)
-    ruler = _measured(ClockRuler(), field, ticks)
+def clock_axis(field: Field, values: pa.StringArray) -> ClockAxis:
+    ticks, valid = ClockAxis().ticks(values)
+    ruler = _measured(ClockAxis(), field, ticks)
     parts = pc.extract_regex(values.filter(valid), _CLOCK)
     zones = Counter(sample(pc.struct_field(parts, "zone"), 40) or ["+00" * field.type.zoned])
     decimals = min(pc.max(pc.binary_length(pc.struct_field(parts, "fraction"))).as_py() or 0, 6)

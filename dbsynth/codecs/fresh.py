@@ -104,7 +104,7 @@ class Shapes:
         names = released(shapes, evidence.subjects, evidence.k)[:SHAPES] if len(shapes) else texts([])
         if not len(names):
             return cls((fallback,), np.ones(1))
-        return cls(tuple(names.to_pylist()), np.bincount(places(shapes, names) + 1)[1:] * 1.0)
+        return cls(tuple(names.to_pylist()), np.bincount(places(shapes, names) + 1)[1:].astype(float))
 
     def draw(self, count: int, rng: np.random.Generator) -> Ints:
         return pick(self.weights, count, rng) if len(self.names) > 1 else np.zeros(count, np.int64)
@@ -116,7 +116,7 @@ def fit_histogram(ticks: Ints, evidence: Evidence, fallback: Span) -> tuple[Bins
         return Bins.of([fallback], 1), np.array([0.0, 1.0])
     every = np.ones(len(ticks), bool)
     bins = fit_bins(ticks, every, evidence.subjects, evidence.k)
-    return bins, np.bincount(bins.encode(ticks, every), minlength=bins.slot.size) * 1.0
+    return bins, np.bincount(bins.encode(ticks, every), minlength=bins.slot.size).astype(float)
 
 
 def random_bytes(rng: np.random.Generator, *shape: int) -> NDArray[np.uint8]:

@@ -20,6 +20,7 @@ from dbsynth.stored import stored
 
 GUESSED_DIMENSIONS = 3
 SPARSE_ENTRIES = 8
+PIECE_COMPONENTS = 1_000_000  # made at once, so that wide embeddings take little memory beyond their text
 GUESSED_PLACE = (10_000_000, 60_000_000, 1.0)  # valid as a latitude and as a longitude
 FIGURE_SHARE = 200  # a figure is about this many times smaller than the area that all of them cover
 
@@ -56,15 +57,18 @@ class VectorMaker:
     noun: str = "random vectors of unit length"
 
     def make(self, draw: Draw) -> pa.StringArray:
-        count = len(draw.rows)
         size = min(self.dimensions, SPARSE_ENTRIES) if self.sparse else self.dimensions
-        vectors = draw.rng.standard_normal((count, size), np.float32)
+        pieces = np.array_split(draw.rows, len(draw.rows) * size // PIECE_COMPONENTS + 1)
+        return pa.concat_arrays([self._make(len(piece), size, draw.rng) for piece in pieces])
+
+    def _make(self, count: int, size: int, rng: np.random.Generator) -> pa.StringArray:
+        vectors = rng.standard_normal((count, size), np.float32)
         vectors *= 10**_COMPONENT.scale / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
         items = _COMPONENT.text(np.rint(vectors).astype(np.int64).reshape(-1))
         if not self.sparse:
             return join("[", join_runs(items, np.full(count, size), ","), "]")
         stride = self.dimensions // size
-        indexes = 1 + np.arange(size) * stride + draw.rng.integers(0, stride, (count, size))
+        indexes = 1 + np.arange(size) * stride + rng.integers(0, stride, (count, size))
         entries = join(digits(indexes.reshape(-1)), ":", items)
         return join("{", join_runs(entries, np.full(count, size), ","), f"}}/{self.dimensions}")
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from dbsynth.arrays import present
 from dbsynth.codecs.interface import Field
+from dbsynth.codecs.layouts import Layout, find_layout
 from dbsynth.codecs.strings import as_numbers, join, matches, only, sample, texts, through_dictionary
 from dbsynth.schema import Kind
 from dbsynth.stored import stored
@@ -79,6 +80,7 @@ class MomentAxis:
     dash: str = "-"
     zone: str = ""  # as the source most often writes it
     offset: int = 0
+    layout: Layout | None = None
 
     @property
     def moment(self) -> bool:
@@ -94,7 +96,7 @@ class MomentAxis:
         return {10: DAY, 16: MINUTE, 19: SECOND}.get(self.width) or 10 ** max(26 - self.width, 0)
 
     def ticks(self, values: pa.StringArray) -> tuple[Ints, Mask]:
-        return read_moments(values, bool(self.zone))
+        return read_moments(self.layout.to_iso(values) if self.layout else values, bool(self.zone))
 
     def text(self, ticks: Ints) -> pa.StringArray:
         return through_dictionary(self._write, ticks, self.step)
@@ -114,17 +116,25 @@ class MomentAxis:
             text = pc.binary_replace_slice(text, 10, 11, self.separator)
         if self.dash != "-":
             text = pc.replace_substring(text, "-", self.dash)
+        text = self.layout.from_iso(text) if self.layout else text
         return join(text, "0" * (self.width - width) + self.zone)
+
+
+def _iso_sample(values: pa.StringArray) -> tuple[list[str], Layout | None]:
+    some = [text for text in sample(values, 40) if text]
+    layout = find_layout(values, some)
+    return (layout.to_iso(texts(some)).to_pylist() if layout else some), layout
 
 
 def looks_like_moments(values: pa.StringArray, share: float) -> bool:
     """Whether a sample of the values, blanks aside, is mostly dates or timestamps."""
-    some = [text for text in sample(values, 40) if text]
+    some = _iso_sample(values)[0]
     return bool(some) and sum(_MOMENT.match(text) is not None for text in some) >= share * len(some)
 
 
 def _written_like(values: pa.StringArray) -> MomentAxis | None:
-    found = [match for text in sample(values, 40) if (match := _MOMENT.match(text))]
+    some, layout = _iso_sample(values)
+    found = [match for text in some if (match := _MOMENT.match(text))]
     if not found:
         return None
     zone = Counter(match["zone"] or "" for match in found).most_common(1)[0][0]
@@ -132,7 +142,7 @@ def _written_like(values: pa.StringArray) -> MomentAxis | None:
     offset = int(usual["hours"] or 0) * HOUR + int(usual["minutes"] or 0) * MINUTE
     offset = -offset if usual["sign"] == "-" else offset
     return MomentAxis(
-        1, (0, 0), len(usual[0]) - len(zone), usual["separator"] or " ", usual[0][4], zone, offset
+        1, (0, 0), len(usual[0]) - len(zone), usual["separator"] or " ", usual[0][4], zone, offset, layout
     )
 
 
@@ -155,7 +165,7 @@ def moment_axis(field: Field, values: pa.StringArray) -> MomentAxis:
     low, high = FIRST + max(-axis.offset, 0), LAST - max(axis.offset, 0)
     written = [kind.minimum, limits.minimum, kind.maximum, limits.maximum]
     if any(written):
-        ends, known = read_moments(texts(written))
+        ends, known = replace(axis, zone="").ticks(texts(written))
         ends = ends + np.array([0, limits.above_minimum, 0, -limits.below_maximum])
         low, high = max([low, *ends[:2][known[:2]].tolist()]), min([high, *ends[2:][known[2:]].tolist()])
     return replace(axis, step=step, bounds=(-(-low // finest) * finest, high // finest * finest))

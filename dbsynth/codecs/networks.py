@@ -70,7 +70,10 @@ def network_maker(field: Field, evidence: Evidence) -> AddressMaker | MacMaker:
     name, values = field.type.name, evidence.values
     if name.startswith("macaddr"):
         return MacMaker(8 if name == "macaddr8" else 6)
-    shapes = join(choose(("4", "6"), matches(values, ":")), pc.replace_substring_regex(values, "^[^/]*", ""))
+    shapes = join(
+        choose(("4", "6"), matches(values, ":")),
+        pc.struct_field(pc.extract_regex(values, r"(?P<prefix>/\d{1,3}$|$)"), 0),
+    )
     return AddressMaker(
         Shapes.fit(shapes, evidence, {"cidr": "4/24", "inet6": "6"}.get(name, "4")), name == "cidr"
     )

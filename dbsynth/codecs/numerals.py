@@ -237,7 +237,7 @@ def number_axis(field: Field, values: pa.StringArray) -> NumberAxis | None:
     scale = _needed_scale(sizes, 2.0**-23 if single else 2.0**-50, max(most - 2, 0))
     declared = _declared_scale(field)
     if declared is not None and (scale is None or top < 10.0 ** (FLOAT_DIGITS - declared)):
-        scale = declared
+        scale = max(declared, scale or 0)  # a loosely typed engine does not round to the declared scale
     elif kind.kind == Kind.FLOAT or (scale is None and matches(numbers, "[eE]").any()):
         nonzero = sizes[sizes > 0]
         # Small values must keep four digits beside the large ones.
@@ -274,11 +274,11 @@ def number_ruler(field: Field, values: pa.StringArray) -> WideRuler | FloatRuler
     exact = field.type.kind != Kind.FLOAT and not matches(numbers, f"[eE]|.{{{WIDE_DIGITS // 2 + 10}}}").any()
     written = _decimals(numbers) if len(numbers) else np.zeros(1, int)
     scale = int(written.max())
-    wholes = sorted({_scaled(text, scale) for text in numbers.to_pylist()}) if exact else []
+    wholes = sorted(_scaled(text, scale) for text in numbers.to_pylist()) if exact else []
     if exact and all(abs(whole) < 10**WIDE_DIGITS for whole in wholes[:1] + wholes[-1:]):
         low, high = _bounds(field, scale, 0, 10**WIDE_DIGITS)
         wholes = wholes or [max(low, min(0, high))]
-        trim = min(SENTINELS, (len(wholes) - 1) // 2)
+        trim = min(SENTINELS, (len(wholes) - 1) // 4)
         shift = max(len(str(wholes[-1 - trim] - wholes[trim])) - 17, 0)
         # Coarser than the values' own spread, so that the origin is no one's value.
         unit = 10 ** (shift + 18)

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from dbsynth.arrays import present
 from dbsynth.codecs import guesses
-from dbsynth.codecs.axes import find_axis, holds_numbers
+from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.bins import SPARE_TOKENS, Bins, common_step, fit_bins
 from dbsynth.codecs.calendars import CLOCK_ROUNDS, Calendar, fit_calendar
 from dbsynth.codecs.categories import has_subjects, takes_null
-from dbsynth.codecs.durations import ClockRuler, IntervalRuler, clock_ruler, interval_ruler
+from dbsynth.codecs.durations import ClockAxis, IntervalRuler, interval_ruler
 from dbsynth.codecs.habits import DECIMAL_ROUNDS, Habit, draw_ticks, fit_habits
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.moments import DAY, HOUR, MINUTE, SECOND, MomentAxis
-from dbsynth.codecs.numerals import NumberAxis, is_coordinate, number_ruler
+from dbsynth.codecs.numerals import NumberAxis, is_coordinate, number_ruler, read_floats
 from dbsynth.codecs.strings import as_mask, only, places, texts
 from dbsynth.codecs.wrappers import Unmodelled, stack
 from dbsynth.privacy.release import released
@@ -28,6 +28,7 @@ from dbsynth.schema import Kind
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
+AXES = (NumberAxis, MomentAxis, ClockAxis)
 SPREAD_FROM = 4  # refusals after which a unique column leaves its bins for their whole range
 STRAY_FROM = 8  # and then leaves that range
 SHARED_STRAY_FROM = 16  # a column that may be part of a unique key does so later, and in half of its rows
@@ -70,17 +71,17 @@ class OrderedCodec:
     def bins(self) -> Bins | None:
         """The first slot's tokens, where the column has an axis."""
         filled = self.levels.slot.size > self.levels.labels
-        return self.levels if filled and isinstance(self.ruler, NumberAxis | MomentAxis) else None
+        return self.levels if filled and isinstance(self.ruler, AXES) else None
 
     @property
     def finest(self) -> int:
         """The least step that the column can hold."""
         if isinstance(self.ruler, MomentAxis):
             return self.ruler.finest
-        return min(self.ruler.step, SECOND) if isinstance(self.ruler, ClockRuler | IntervalRuler) else 1
+        return min(self.ruler.step, SECOND) if isinstance(self.ruler, ClockAxis | IntervalRuler) else 1
 
     def describe(self) -> str:
-        nouns = {MomentAxis: "dates", ClockRuler: "times", IntervalRuler: "intervals"}
+        nouns = {MomentAxis: "dates", ClockAxis: "times", IntervalRuler: "intervals"}
         noun = nouns.get(type(self.ruler), "numbers")
         if self.invented:
             return f"{noun} invented from the column's name and type"
@@ -152,19 +153,20 @@ class OrderedCodec:
         return low + rng.integers(0, (high - low) // step, count, endpoint=True) * step
 
 
-def find_ruler(field: Field, values: pa.StringArray) -> Ruler:
-    if axis := find_axis(field, values):
+def find_ruler(field: Field, evidence: Evidence) -> Ruler:
+    if axis := find_axis(field, evidence.values):
         return axis
     if field.type.kind == Kind.INTERVAL:
-        return interval_ruler(field, values)
-    if field.type.kind == Kind.TIME and not holds_numbers(field, values):
-        return clock_ruler(field, values)
-    return number_ruler(field, values)
+        return interval_ruler(field, evidence.values)
+    # A wide ruler holds leading digits, so each subject counts once and fewer than k not at all.
+    rows = np.flatnonzero(read_floats(evidence.values)[1])
+    rows = rows[np.unique(evidence.subjects[rows], return_index=True)[1]]
+    return number_ruler(field, evidence.values.take(rows if len(rows) >= evidence.k else rows[:0]))
 
 
 def _words(field: Field, ruler: Ruler, evidence: Evidence, valid: Mask) -> pa.StringArray:
     """The shared values that the ruler cannot write back as they came."""
-    exact = isinstance(ruler, NumberAxis | MomentAxis | ClockRuler)
+    exact = isinstance(ruler, AXES)
     odd = present(evidence.values) & ~(valid & exact)
     if not odd.any():
         return texts([])
@@ -180,7 +182,7 @@ def _guess(field: Field, ruler: Ruler, values: pa.StringArray) -> tuple[Bins, tu
     if isinstance(ruler, MomentAxis):
         span = guesses.guess_moments(field)
         step = DAY if guesses.is_birth(field) else max(step, SECOND)
-    elif isinstance(ruler, ClockRuler):
+    elif isinstance(ruler, ClockAxis):
         span, step = guesses.guess_clock(field), SECOND if field.unique else 15 * MINUTE
     elif isinstance(ruler, IntervalRuler):
         span = guesses.guess_interval(field)
@@ -239,7 +241,7 @@ def fit_ordered(field: Field, evidence: Evidence, ruler: Ruler) -> Codec:
         habits = fit_habits(bins, ticks, every, DECIMAL_ROUNDS, 10**ruler.scale)
     else:
         bins = fit_bins(ticks, every, subjects, k, ruler.step)
-        if isinstance(ruler, ClockRuler | IntervalRuler):
+        if isinstance(ruler, ClockAxis | IntervalRuler):
             habits = fit_habits(bins, ticks, every, CLOCK_ROUNDS)
     levels = bins.after_labels(len(words))
     return replace(codec, levels=levels, words=words, habits=habits, calendar=calendar, invented=invented)

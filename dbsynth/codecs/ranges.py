@@ -126,7 +126,8 @@ def fit_range(field: Field, evidence: Evidence) -> Codec:
         return fit_fresh(field, evidence, lambda *_: PlaceholderMaker("(,)", "the endless range"))
     bound = replace(field, type=kind, nullable=False, limits=Limits())
     ends = pa.concat_arrays(_bounds(evidence.values)[1:3])
-    ruler = find_ruler(bound, ends.filter(matches(ends, r"\d")))
+    both = replace(evidence, values=ends, subjects=np.tile(evidence.subjects, 2))
+    ruler = find_ruler(bound, both.take(np.flatnonzero(matches(ends, r"\d"))))
     forms, anchors, widths, finite = _take_apart(evidence.values, ruler)
     fitted = fit_ordered(bound, replace(evidence, values=anchors), ruler)
     lower = fitted.codec if isinstance(fitted, Unmodelled) else fitted

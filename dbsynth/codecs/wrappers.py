@@ -20,6 +20,8 @@ from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 Fit = Callable[[Field, Evidence], Codec]
 
+PIECE_TOKENS = 8_000_000  # held at once while a document with hundreds of leaves is encoded
+
 
 def stack(rows: int, columns: Sequence[NDArray]) -> Tokens:
     """Tokens side by side, from columns and matrices."""
@@ -45,7 +47,9 @@ def gather(parts: Sequence[tuple[Ints, pa.StringArray]], count: int) -> pa.Strin
 
 def token_weights(slots: Sequence[Slot], tokens: Tokens, nullable: int) -> tuple[NDArray[np.float64], ...]:
     """How often each token occurs. After the first `nullable` slots, 0 is "not applicable" and left out."""
-    weights = tuple(np.bincount(tokens[:, at], minlength=slot.size) * 1.0 for at, slot in enumerate(slots))
+    weights = tuple(
+        np.bincount(tokens[:, at], minlength=slot.size).astype(float) for at, slot in enumerate(slots)
+    )
     for later in weights[nullable:]:
         later[0] = not later[1:].any()
     return weights
@@ -84,7 +88,11 @@ class Unmodelled:
         return self.codec.describe()
 
     def encode(self, values: pa.StringArray) -> Tokens:
-        return self.codec.encode(values)[:, self.shown] if self.shown else stack(len(values), [])
+        if not self.shown or not len(values):
+            return np.zeros((len(values), len(self.shown)), np.int16)
+        size = max(PIECE_TOKENS // len(self.weights), 1)
+        pieces = (values.slice(start, size) for start in range(0, len(values), size))
+        return np.concatenate([self.codec.encode(piece)[:, self.shown] for piece in pieces])
 
     def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:
         every = np.empty((len(tokens), len(self.weights)), np.int16, order="F")

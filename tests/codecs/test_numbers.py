@@ -134,6 +134,7 @@ def test_values_of_too_few_subjects_are_not_learned():
 
 def test_phone_numbers_held_as_integers_are_invented():
     assert "7700900417" not in round_trip(field_of(Kind.INTEGER, "phone"), [7700900417] * 60)
+    assert "7700900417.0" not in round_trip(field_of(Kind.FLOAT, "phone"), [7700900417.0] * 60)
 
 
 @pytest.mark.parametrize(
@@ -162,3 +163,17 @@ def test_a_few_rows_give_only_their_format_and_whether_null():
     field = field_of(Kind.DECIMAL)
     assert all(re.fullmatch(r"\d{1,3}\.\d{3}", v) for v in invent(field, values=["98765.432", "98765.431"]))
     assert set(invent(field, values=[None, None])) == {None}
+
+
+@pytest.mark.parametrize("others", [0, 4, 40])
+def test_no_leading_digits_of_one_subjects_long_numbers_are_stored(others):
+    own = [73519428660177351942866017735194286601 + n for n in range(100)]
+    rest = [n * 10**36 + n for n in range(60, 60 + others)]
+    assert "7351942" not in held(
+        fit(field_of(Kind.DECIMAL), own + rest, [0] * 100 + list(range(1, others + 1)))
+    )
+
+
+def test_decimals_beyond_a_scale_that_is_not_enforced_are_kept():
+    values = ["1.5", "2.25"] * 10
+    assert round_trip(field_of(Kind.DECIMAL, precision=10, scale=0), values) == values

@@ -28,6 +28,10 @@ def numbers(high, count=1000):
         "2024-05-01 13:30:00+00",
         "2024-05-01 13:30",
         "2024/05/01",
+        "20240501",
+        "01.05.2024",
+        "5/1/2024 13:30",
+        "31/01/2024 08:00:05",
         "2024-05-01 13:30:00 UTC",
         "2024-05-01 13:30:00.1234560",
     ],
@@ -155,3 +159,19 @@ def test_unique_dates_stray_when_refused():
         field_of(Kind.DATE, unique=True, nullable=False), [date(2024, 1, 1) + timedelta(n) for n in range(90)]
     )
     assert len(set(decode(codec, any_tokens(codec, 3000), attempt=12))) > 2500
+
+
+@pytest.mark.parametrize(
+    ("kind", "layout"), [(Kind.INTEGER, "%Y%m%d"), (Kind.TEXT, "%m/%d/%Y"), (Kind.DATE, "%d.%m.%Y")]
+)
+def test_dates_in_other_layouts_stay_real_dates(kind, layout):
+    days = [START + timedelta(n) for n in numbers(3000, 400)]
+    drawn = round_trip(field_of(kind), [day.strftime(layout) for day in days])
+    gaps = [datetime.strptime(new, layout) - old for old, new in zip(days, drawn, strict=True)]
+    assert max(map(abs, gaps)) < timedelta(600)
+
+
+def test_times_of_day_have_an_axis_in_seconds():
+    axis = find_axis(field_of(Kind.TIME), text(["08:15:00", "17:30:00"]))
+    assert (axis.moment, axis.scale, axis.step) == (False, 6, HOUR // 4)
+    assert axis.text(np.array([9 * HOUR])).to_pylist() == ["09:00:00"]
