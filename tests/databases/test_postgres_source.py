@@ -80,7 +80,8 @@ def test_unique_keys(postgres):
     table = reflect(
         postgres("""
         CREATE EXTENSION citext; CREATE EXTENSION btree_gist;
-        CREATE TABLE t (gone int, id int PRIMARY KEY, mail text, nick citext CONSTRAINT nick UNIQUE, live bool,
+        CREATE TABLE t (gone int, id int PRIMARY KEY, mail text, nick citext CONSTRAINT nick UNIQUE,
+          live bool,
           stay daterange, CONSTRAINT apart EXCLUDE USING gist (id WITH =, stay WITH &&),
           CONSTRAINT nulls UNIQUE NULLS NOT DISTINCT (mail) INCLUDE (live));
         ALTER TABLE t DROP gone;
@@ -142,7 +143,8 @@ def test_inheritance_and_tables_that_are_not_the_users(postgres):
 
 def test_text_forms_ignore_the_databases_settings(postgres):
     database = postgres(r"""
-        CREATE TABLE t (s text, d date, z timestamptz, i interval, b bytea, f float8, m money, y bool, c char(4));
+        CREATE TABLE t (s text, d date, z timestamptz, i interval, b bytea, f float8, m money, y bool,
+          c char(4));
         INSERT INTO t VALUES (U&'\FEFFa', '2024-03-02', '2024-03-02 01:00+02', '1 mon 2 hours', '\x00ff',
           0.1::float8 + 0.2, 1234.5, true, 'ab')""")
     settings = (
@@ -165,7 +167,8 @@ def test_matching_keys_of_any_type(postgres):
         CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('low', 'high');
         CREATE TABLE t (id int2 PRIMARY KEY, s text, n citext, m mood, y bool, ip inet, d date, c char(3));
         INSERT INTO t VALUES (1, 'a"\''', 'Ann', 'low', true, '10.0.0.1', '2024-01-01', 'a'),
-          (2, 'NULL', 'Bo', 'high', false, '10.0.0.2', 'infinity', 'b'), (3, NULL, 'bo', NULL, NULL, NULL, NULL, NULL)""")
+          (2, 'NULL', 'Bo', 'high', false, '10.0.0.2', 'infinity', 'b'), (3, NULL, 'bo', NULL, NULL,
+            NULL, NULL, NULL)""")
     with open_source(database.url) as source:
         table = source.reflect().tables["t"]
 
@@ -244,12 +247,15 @@ def test_the_definition_holds_no_address_or_login(postgres):
     text = ddl(
         postgres(r"""
         CREATE EXTENSION postgres_fdw; CREATE EXTENSION file_fdw;
-        CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host 'quillwort.invalid', dbname 'quillwort');
+        CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host 'quillwort.invalid',
+          dbname 'quillwort');
         CREATE USER MAPPING FOR PUBLIC SERVER far OPTIONS (password 'quillwort');
         CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
-        CREATE FOREIGN TABLE log (line text) SERVER files OPTIONS (program 'echo ''quillwort''', format 'csv');
+        CREATE FOREIGN TABLE log (line text) SERVER files OPTIONS (program 'echo ''quillwort''',
+          format 'csv');
         CREATE FUNCTION tell() RETURNS void LANGUAGE plpgsql AS
-          $$BEGIN PERFORM dblink_exec('dbname=quillwort password=quillwort', 'SELECT 1'); END$$;
+          $$BEGIN PERFORM dblink_exec('dbname=quillwort password=quillwort', 'SELECT 1');
+          PERFORM dblink_exec('dbname=' || current_database(), 'SELECT 1'); END$$;
         CREATE FUNCTION lookalike() RETURNS text LANGUAGE sql AS $$SELECT '
 \unrestrict abc
 --
@@ -258,7 +264,7 @@ def test_the_definition_holds_no_address_or_login(postgres):
 --
 the end'$$""")
     )
-    assert "quillwort" not in text
+    assert "quillwort" not in text and "'dbname=' || current_database()" in text
     assert "host 'unreachable.invalid'" in text and "FOREIGN TABLE public.log" in text
     assert "'\n\\unrestrict abc\n--\n-- TOC entry 1 " in text
 

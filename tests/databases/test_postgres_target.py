@@ -164,7 +164,8 @@ def test_each_refusal_is_named(postgres, owned, existing):
 )
 def test_a_refused_load_names_no_value(postgres, row, named):
     origin = postgres(
-        "CREATE TABLE t (id int, s text CONSTRAINT one UNIQUE CONSTRAINT short CHECK (length(s) < 6), words tsvector)"
+        """CREATE TABLE t (id int, s text CONSTRAINT one UNIQUE CONSTRAINT short CHECK (length(s) < 6),
+          words tsvector)"""
     )
     destination = postgres()
     with pytest.raises(DatabaseError, match=named) as caught, building(origin, destination) as (build, _):
@@ -174,7 +175,8 @@ def test_a_refused_load_names_no_value(postgres, row, named):
 
 
 def test_replace(postgres, locks):
-    old = "CREATE SCHEMA old; CREATE TABLE old.t (id serial); CREATE SEQUENCE loose; GRANT CREATE ON SCHEMA public TO PUBLIC"
+    old = """CREATE SCHEMA old; CREATE TABLE old.t (id serial); CREATE SEQUENCE loose;
+      GRANT CREATE ON SCHEMA public TO PUBLIC"""
     origin, destination = postgres(SHOP), postgres(f"{SHOP}; {old}; DELETE FROM sales.bill")
     copy(origin, destination, replace=destination.name)
     assert destination.rows(INVENTORY) == origin.rows(INVENTORY)
@@ -233,6 +235,35 @@ def test_ctrl_c_stops_a_long_statement(postgres):
     assert copy(origin, destination) == []
 
 
+def test_a_connection_cut_in_mid_load_prints_nothing(postgres, monkeypatch):
+    origin, destination = postgres("CREATE TABLE t (s text)"), postgres()
+    printed = []
+    monkeypatch.setattr(sys, "excepthook", lambda *error: printed.append(error))
+
+    def batches():
+        yield pa.table({"s": ["quillwort"] * 100_000})
+        copying = f"FROM pg_stat_progress_copy WHERE datname = '{destination.name}'"
+        while not origin.rows(f"SELECT pg_terminate_backend(pid, 5000) {copying}"):
+            pass
+
+    with pytest.raises(DatabaseError) as caught, building(origin, destination) as (build, _):
+        build.load({"t": batches()}, {}, [], Progress())
+    assert (printed, "quillwort" in str(caught.value)) == ([], False)
+    assert copy(origin, destination) == []
+
+
+def test_rights_that_are_missing_are_named_before_training(postgres, owned):
+    origin, destination = postgres("CREATE SCHEMA s; CREATE TABLE s.t (id int)"), owned()
+    destination.run(f"REVOKE CREATE ON DATABASE {destination.name} FROM CURRENT_USER")
+    with pytest.raises(TargetError, match="GRANT CREATE ON DATABASE"):
+        copy(origin, destination)
+    parted = owned("""
+        CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF t DEFAULT;
+        REVOKE ALL ON rest FROM CURRENT_USER""")
+    with pytest.raises(DatabaseError, match=r'"rest".*\n.*pg_read_all_data'):
+        copy(parted, postgres())
+
+
 def test_an_owner_skips_what_takes_a_superuser(postgres, owned):
     origin = postgres(f"""{SHOP};
         CREATE EXTENSION postgres_fdw; CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw;
@@ -248,7 +279,8 @@ def test_an_owner_skips_what_takes_a_superuser(postgres, owned):
 
 def test_an_extension_that_tables_need_is_refused_before_training(postgres, owned):
     origin = postgres(
-        "CREATE EXTENSION earthdistance CASCADE; CREATE DOMAIN place AS earth; CREATE TABLE t (places place[])"
+        """CREATE EXTENSION earthdistance CASCADE; CREATE DOMAIN place AS earth;
+          CREATE TABLE t (places place[])"""
     )
     with (
         open_source(origin.url) as source,
@@ -260,7 +292,8 @@ def test_an_extension_that_tables_need_is_refused_before_training(postgres, owne
 
 def test_policies_keep_the_roles_that_exist(postgres):
     origin = postgres("""
-        CREATE TABLE t (id int); CREATE POLICY shared ON t AS RESTRICTIVE TO pg_monitor, pg_read_all_data USING (id > 0);
+        CREATE TABLE t (id int); CREATE POLICY shared ON t AS RESTRICTIVE TO pg_monitor,
+          pg_read_all_data USING (id > 0);
         CREATE POLICY lone ON t FOR SELECT TO pg_monitor USING (true); COMMENT ON POLICY lone ON t IS 'x'""")
     destination = postgres()
     with open_source(origin.url) as source, open_target(destination.url) as target:
@@ -311,7 +344,8 @@ def test_a_foreign_partition_is_detached(postgres):
     origin = postgres("""
         CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
         CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE here PARTITION OF t FOR VALUES IN (1);
-        CREATE FOREIGN TABLE there PARTITION OF t FOR VALUES IN (2) SERVER files OPTIONS (filename '/dev/null');
+        CREATE FOREIGN TABLE there PARTITION OF t FOR VALUES IN (2) SERVER files
+          OPTIONS (filename '/dev/null');
         INSERT INTO t VALUES (1)""")
     (note,) = copy(origin, destination := postgres())
     assert "public.there" in note
@@ -341,7 +375,8 @@ ALTER TABLE crew ADD FOREIGN KEY (lead_id) REFERENCES hand;
 COMMENT ON CONSTRAINT crew_kind_id_fkey ON crew IS 'it''s kept';
 CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no'; END$$;
 CREATE TRIGGER refuse AFTER INSERT ON hand FOR EACH ROW EXECUTE FUNCTION refuse();
-CREATE TRIGGER always BEFORE INSERT ON crew EXECUTE FUNCTION refuse(); ALTER TABLE crew ENABLE ALWAYS TRIGGER always;
+CREATE TRIGGER always BEFORE INSERT ON crew EXECUTE FUNCTION refuse();
+  ALTER TABLE crew ENABLE ALWAYS TRIGGER always;
 CREATE MATERIALIZED VIEW crews AS SELECT count(*) FROM crew WITH NO DATA;
 ALTER TABLE kind ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 ALTER TABLE crew ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"""

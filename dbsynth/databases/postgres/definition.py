@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from dbsynth.databases.postgres.catalog import Catalog
+from dbsynth.databases.postgres.catalog import READABLE, Catalog
 from dbsynth.databases.postgres.isolation import isolated
 from dbsynth.databases.postgres.pg_dump import dump
 from dbsynth.databases.postgres.session import PostgresSession, oid_array
+from dbsynth.errors import DatabaseError
 from dbsynth.schema import Definition, Schema
 
 # Sections of statements, in the order they run.
@@ -54,6 +55,7 @@ def read_definition(session: PostgresSession, catalog: Catalog, schema: Schema) 
     owners = catalog.owners
     gone = _left_behind(session, owners, schema)
     oids = oid_array(oid for oid in owners if (RELATION, oid) in gone)
+    _require_rights(session, [oid for oid in owners if (RELATION, oid) not in gone])
     entries = dump(session, session.column(QUALIFIED.format(f"c.oid = ANY ({oids})")))
     keyed = {(kind, oid): owners.get(table) for kind, oid, table in session.rows(UNIQUE_KEYS)}
 
@@ -90,6 +92,18 @@ def read_definition(session: PostgresSession, catalog: Catalog, schema: Schema) 
     return Definition(
         session.engine, str(session.release), {name: tuple(sql) for name, sql in sections.items()}
     )
+
+
+def _require_rights(session: PostgresSession, oids: Iterable[int]) -> None:
+    """Rows are read through a partitioned table, but pg_dump locks each partition by its own name."""
+    chosen = f"c.oid = ANY ({oid_array(oids)}) AND relkind <> 'f' AND NOT ({READABLE})"
+    if names := session.column(QUALIFIED.format(chosen)):
+        role = session.value("SELECT quote_ident(current_user)")
+        raise DatabaseError(
+            f"copying the schema takes the right to read each partition and parent table, and the role "
+            f"{role} lacks it on {len(names)}, such as {names[0]}.\n"
+            f"Ask for SELECT on those, or for: GRANT pg_read_all_data TO {role};"
+        )
 
 
 def _left_behind(session: PostgresSession, owners: Mapping[int, str], schema: Schema) -> set[Object]:

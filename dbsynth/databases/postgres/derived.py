@@ -74,9 +74,9 @@ def _drawing(
                 for name in NEXTVAL.findall(column.default or ""):
                     drawing[session.value(f"SELECT to_regclass({name})::oid")].append((table, column))
     for oid, _, schema, name, *_, owner in sequences:
-        if owner and (table := by_path.get((owner[0], owner[1]))) and not drawing[oid]:
-            column = table.by_name.get(owner[2])
-            drawing[oid] += [(table, column)] if column and column.type.kind == Kind.INTEGER else []
+        if owner and (holder := by_path.get((owner[0], owner[1]))) and not drawing[oid]:
+            owning = [c for c in holder.columns if c.name == owner[2] and c.type.kind == Kind.INTEGER]
+            drawing[oid] += [(holder, column) for column in owning]
         elif not owner and not drawing[oid]:
             drawing[oid] += _by_convention(
                 name, [table for path, table in by_path.items() if path[0] == schema]

@@ -19,7 +19,9 @@ SECRET = re.compile(
 KEYWORD = (
     r"(?:host|hostaddr|port|dbname|user|password|service|sslmode|options|application_name|connect_timeout)"
 )
-CONNECTION = re.compile(rf"(?<=')(?:\s*{KEYWORD}\s*=[^'\n]*|postgres(?:ql)?://[^'\n]*)(?=')")
+# The way to connect to one's own database, which in the target is the target.
+ITSELF = r"dbname='\s*\|\|\s*current_database\(\)"
+CONNECTION = re.compile(rf"(?<=')(?!{ITSELF})(?:\s*{KEYWORD}\s*=[^'\n]*|postgres(?:ql)?://[^'\n]*)(?=')")
 
 
 def isolated(entry: Entry) -> str | None:

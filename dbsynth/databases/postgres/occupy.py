@@ -39,6 +39,7 @@ class ExistingSchema(PostgresBuild):
     """Whatever is switched off for the load is switched back on before the transaction commits."""
 
     def __init__(self, session: PostgresSession, seeding: bool) -> None:
+        session.forget_tables()
         self.reader = Reader(session)
         super().__init__(session, self.reader.reflect())
         self.sizes: dict[str, int] = {}

@@ -87,7 +87,7 @@ def find_programs(release: int) -> Path:
     raise DatabaseError(
         f"copying the schema of a Postgres {release} source needs pg_dump {release} or later, and {found}.\n"
         f"Install the client programs (postgresql-client-{release}, or `brew install libpq`), or add their "
-        "folder to PATH. Or create the target's schema with your migrations and pass --data-only."
+        "folder to PATH, or run dbsynth from its Docker image, which has them."
     )
 
 
@@ -101,7 +101,7 @@ def _run(
         reason = next((line for line in lines if "error" in line), lines[-1])
         raise DatabaseError(
             f"could not read the source's schema: {reason}\n"
-            "pg_dump needs a connection of its own to the same server, and SELECT on each table and partition."
+            "pg_dump needs its own connection to the same server, and SELECT on each table and partition."
         )
     return done.stdout
 
@@ -118,7 +118,7 @@ def _archive(session: PostgresSession, folder: Path, left_out: Sequence[str]) ->
             options["options"] = f"{options.get('options', '')} -c {name}={neutral[0]}"
     snapshot = session.value("SELECT pg_export_snapshot()")
     excluded = [f"--exclude-table={name}" for name in left_out]
-    command = [
+    command: list[str | Path] = [
         folder / "pg_dump",
         *OPTIONS,
         f"--snapshot={snapshot}",
@@ -138,7 +138,7 @@ def dump(session: PostgresSession, left_out: Sequence[str]) -> list[Entry]:
         return text.replace(os.linesep, "\n")
 
     titles = {found.group(1, 2, 3): found[4] for found in LISTED.finditer(restore("--list"))}
-    entries = []
+    entries: list[Entry] = []
     for section in ("pre-data", "post-data"):
         script = restore("--verbose", "--no-owner", "--no-tablespaces", f"--section={section}", "--file=-")
         entries += _entries(script, titles, after_rows=section == "post-data")

@@ -28,10 +28,9 @@ from dbsynth.databases.postgres.statements import SCHEMA, Runner, unquoted
 from dbsynth.databases.postgres.types import charset
 from dbsynth.schema import Definition, Kind, Schema, Table
 
-# Creating a table locks it, its row type, its TOAST table and that table's index.
-LOCKS_PER_TABLE = 4
-# Any other statement locks what it creates, and a key locks its index too.
-LOCKS_PER_STATEMENT = 1.5
+# Counted in pg_locks for schemas of 189 and of 1,000 tables, and rounded up.
+LOCKS_PER_STATEMENT = 3
+LOCKS_PER_TABLE = 2  # more, for its TOAST table and that table's index
 
 
 class NewSchema(PostgresBuild):
@@ -83,9 +82,9 @@ class NewSchema(PostgresBuild):
                 contents.set_aside(session, live, self.undo)
             if DEFAULT_SCHEMA not in self.old_schemas:
                 session.execute(f"CREATE SCHEMA {DEFAULT_SCHEMA}")
-            session.forget_tables()
         with session.doing("create the target's tables"):
             self.run(TABLES)
+            session.forget_tables()
 
     def prepare_trial(self, table: Table) -> None:
         self.run(LATE_CHECKS, keys_of(table.name))

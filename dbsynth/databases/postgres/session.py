@@ -61,7 +61,9 @@ ADVICE = {
     "55P03": "Another session holds a lock that is in the way. Run the command again when it has finished.",
 }
 
-# Conditions on a pg_namespace called n.
+PARTITIONED = """
+SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'p'"""
+# A condition on a pg_namespace called n.
 USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 
 
@@ -107,7 +109,7 @@ class PostgresSession(Session):
         self.release: int = connection.server_version // 10_000
         self.database: str = connection.info.dbname
         self.encoding: str = connection.info.parameter_status("server_encoding")
-        self._partitioned: dict[tuple[str, ...], bool] = {}
+        self._partitioned: set[tuple[str, ...]] | None = None
         # The driver cannot be interrupted, so it waits for the server in a thread of its own.
         self._driver = ThreadPoolExecutor(1, "postgres")
 
@@ -175,7 +177,7 @@ class PostgresSession(Session):
             begin, done, undo = "BEGIN", "COMMIT", "ROLLBACK"
         else:
             begin, done, undo = "SAVEPOINT step", "RELEASE step", "ROLLBACK TO step; RELEASE step"
-        self.execute(begin)
+        super().execute(begin)  # too quick to be worth the driver's thread
         try:
             yield
         except BaseException:
@@ -183,7 +185,7 @@ class PostgresSession(Session):
             with suppress(psycopg2.Error):
                 self.execute(undo)
             raise
-        self.execute(done if keep else undo)
+        super().execute(done if keep else undo)
 
     def attempt(self, sql: str) -> psycopg2.Error | None:
         """Run a statement that the server may refuse, and return the refusal."""
@@ -227,13 +229,13 @@ class PostgresSession(Session):
         return f"SELECT {self.oid(table)} UNION SELECT relid FROM pg_partition_tree({self.oid(table)})"
 
     def is_partitioned(self, table: Table) -> bool:
-        if table.path not in self._partitioned:
-            kind = self.value(f"SELECT relkind FROM pg_class WHERE oid = {self.oid(table)}")
-            self._partitioned[table.path] = kind == "p"
-        return self._partitioned[table.path]
+        if self._partitioned is None:
+            with self.doing("list the partitioned tables"):
+                self._partitioned = set(self.rows(PARTITIONED))
+        return table.path in self._partitioned
 
     def forget_tables(self) -> None:
-        self._partitioned.clear()
+        self._partitioned = None
 
     def relation(self, table: Table) -> str:
         return self.name(table) if self.is_partitioned(table) else f"ONLY {self.name(table)}"

@@ -76,9 +76,11 @@ class Reader(BaseSource[PostgresSession]):
 
     def sampled(self, table: Table, fraction: float) -> tuple[str, str | None]:
         relation = self.session.relation(table)
-        pages = self.session.value(
-            f"SELECT sum(greatest(relpages, 0)) FROM pg_class WHERE oid IN ({self.session.family(table)})"
-        )
+        with self.session.doing(f'read "{table.name}"'):
+            family = self.session.family(table)
+            pages = self.session.value(
+                f"SELECT sum(greatest(relpages, 0)) FROM pg_class WHERE oid IN ({family})"
+            )
         if pages <= PAGES_SCANNED or fraction * PAGE_THINNING >= 1:
             return f"{relation} TABLESAMPLE BERNOULLI ({100 * fraction}) REPEATABLE (0)", None
         return (

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 from psycopg2.errors import LockNotAvailable
 
@@ -80,8 +80,20 @@ class PostgresTarget(BaseTarget[PostgresSession]):
     def check(self, source: Source | None) -> None:
         super().check(source)
         if isinstance(source, PostgresSource) and not self.existing:
+            self._check_schemas({table.path[0] for table in source.reflect().tables.values()})
             for extension in source.extensions_of_tables():
                 self._check_extension(extension)
+
+    def _check_schemas(self, names: set[str]) -> None:
+        session = self.session
+        with session.doing(f'inspect the target "{self.name}"'):
+            absent = sorted(names - contents.schemas(session))
+            if absent and not session.value("SELECT has_database_privilege(current_database(), 'CREATE')"):
+                role = session.value("SELECT quote_ident(current_user)")
+                raise TargetError(
+                    f'the role {role} may not create the schema "{absent[0]}" in the target.\n'
+                    f"Ask for: GRANT CREATE ON DATABASE {session.quote(self.name)} TO {role};"
+                )
 
     def _check_extension(self, name: str) -> None:
         session = self.session
@@ -145,6 +157,8 @@ class PostgresTarget(BaseTarget[PostgresSession]):
     def occupy(self) -> AbstractContextManager[Build]:
         return occupy(self.session, self._seeding)
 
-    def fill(self, schema: Schema | None) -> AbstractContextManager[Build]:
+    @contextmanager
+    def fill(self, schema: Schema | None) -> Iterator[Build]:
         self._seeding = schema is None
-        return super().fill(schema)
+        with super().fill(schema) as build:
+            yield build

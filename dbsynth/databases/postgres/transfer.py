@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import closing, contextmanager
 from queue import Full, Queue
+from types import TracebackType
+from typing import Any
 
 import psycopg2
 import pyarrow as pa
@@ -20,6 +23,24 @@ CHUNKS_AHEAD = 16  # keeps the server fed while the next batch is being decoded
 POLL_SECONDS = 0.1  # how soon a blocked writer notices that the server has refused the COPY
 
 
+@contextmanager
+def _copy_cursor(session: PostgresSession) -> Iterator[Any]:
+    """When the server ends a session in mid-COPY, psycopg2 prints the first of its two errors, row and
+    all, through the interpreter's hook. It then raises the second, which is the one we report."""
+    usual = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        if not isinstance(error.__cause__, psycopg2.Error):
+            usual(kind, error, traceback)
+
+    sys.excepthook = hook
+    try:
+        with closing(session.connection.cursor()) as cursor:
+            yield cursor
+    finally:
+        sys.excepthook = usual
+
+
 def copy_out(session: PostgresSession, query: str, names: Sequence[str]) -> pa.Table:
     """The rows of a query as text. Its own column names must hold no line break."""
     buffer = io.BytesIO()
@@ -27,7 +48,7 @@ def copy_out(session: PostgresSession, query: str, names: Sequence[str]) -> pa.T
     unchecked = session.encoding == "SQL_ASCII"
     # The header keeps Arrow from taking the first value's start for a byte-order mark.
     options = "FORMAT csv, HEADER" + (", ENCODING 'SQL_ASCII'" if unchecked else "")
-    with closing(session.connection.cursor()) as cursor:
+    with _copy_cursor(session) as cursor:
         session.finish(session.start(cursor.copy_expert, f"COPY ({query}) TO STDOUT ({options})", buffer))
     data = buffer.getvalue().decode(errors="replace").encode() if unchecked else buffer.getvalue()
     return csv.read_csv(
@@ -65,7 +86,7 @@ class Feed:
         return False
 
 
-def rendered(batches: Iterable[pa.Table]) -> Iterable[bytes]:
+def rendered(batches: Iterable[pa.Table]) -> Iterator[bytes]:
     # Every value is quoted, which tells the empty string from NULL and keeps `\.` from ending the data.
     options = csv.WriteOptions(include_header=False)
     for rows in batches:
@@ -86,7 +107,7 @@ def copy_in(
     """One COPY of all the batches. If one raises, the data ends there, for the caller to roll back."""
     sql = f"COPY {into} ({session.quote_all(names)}) FROM STDIN (FORMAT csv, FREEZE {freeze})"
     feed = Feed()
-    with closing(session.connection.cursor()) as cursor:
+    with _copy_cursor(session) as cursor:
         copying = session.start(cursor.copy_expert, sql, feed)
         try:
             for chunk in rendered(batches):
