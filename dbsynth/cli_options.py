@@ -50,7 +50,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "data_only": {
         "is_flag": True,
-        "help": "Load into the schema that the target already has. Tables that hold rows are left alone.",
+        "help": "The target's schema is its own, and stays. So do the tables that hold rows.",
     },
     "replace": {
         "metavar": "NAME",

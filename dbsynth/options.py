@@ -70,7 +70,7 @@ class PlanOptions(_Selection, _Common):
 
 
 class ReportOptions(_Size, _Selection, _Training, _Common):
-    pass
+    data_only: bool | None
 
 
 class DemoOptions(_Training, total=False):
