@@ -69,7 +69,7 @@ class PlanOptions(_Selection, _Common):
     pass
 
 
-class ReportOptions(_Size, _Selection, _Training, _Common):
+class ReportOptions(_Size, _Selection, _Training, _Common, total=False):
     data_only: bool | None
 
 
