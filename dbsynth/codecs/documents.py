@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from dbsynth.arrays import present
 from dbsynth.codecs.categories import has_subjects, takes_null
 from dbsynth.codecs.fresh import PlaceholderMaker, fit_fresh
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
+from dbsynth.codecs.nodes import (
+    ABSENT,
+    ARRAY,
+    MISSING,
+    NULL,
+    NUMBER,
+    OBJECT,
+    STRING,
+    Entry,
+    Node,
+    Numeral,
+    Syntax,
+    Values,
+    as_objects,
+    as_strings,
+    flatten,
+    kinds_in,
+    member_values,
+    other_pairs,
+)
 from dbsynth.codecs.runs import (
     Runs,
     leaf_name,
@@ -26,23 +42,17 @@ from dbsynth.codecs.runs import (
     named_personal,
     owners_of,
     repeats,
-    split_slots,
     with_few_slots,
 )
 from dbsynth.codecs.strings import (
     as_mask,
-    choose,
-    join,
-    join_runs,
     matches,
     only,
     places,
-    quoted,
     sample,
-    texts,
 )
 from dbsynth.codecs.text import fit_text
-from dbsynth.codecs.wrappers import Fit, gather, stack
+from dbsynth.codecs.wrappers import Fit, stack
 from dbsynth.privacy.release import released, subject_counts
 from dbsynth.schema import ColumnType, Kind
 from dbsynth.stored import stored
@@ -54,59 +64,18 @@ MOST_NODES = 400  # of one column's tree; likewise
 MOST_KEYS = 100  # of one object; further ones are drawn as a map's are
 MOST_ITEMS = (500, 50)  # of an array or map, and of one inside another
 
-Values = NDArray[np.object_]
-
-ABSENT, NULL, FALSE, TRUE, NUMBER, STRING, OBJECT, ARRAY = range(1, 9)
-
-
-class _Numeral(str):
-    """A JSON number, digit for digit."""
-
-
-_MISSING = object()
-_KINDS = {
-    object: ABSENT,
-    type(None): NULL,
-    bool: FALSE,
-    _Numeral: NUMBER,
-    str: STRING,
-    dict: OBJECT,
-    list: ARRAY,
-}
 _DECODER = json.JSONDecoder(
-    parse_int=_Numeral, parse_float=_Numeral, parse_constant=lambda _: None, strict=False
+    parse_int=Numeral, parse_float=Numeral, parse_constant=lambda _: None, strict=False
 )
 _PAIR = re.compile(r'"((?:[^"\\]|\\.)*)"\s*=>\s*(?:"((?:[^"\\]|\\.)*)"|NULL)', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-
-
-def _objects(values: Any, count: int = -1) -> Values:
-    return np.fromiter(values, object, count)
-
-
-def _kinds(values: Values) -> Ints:
-    kinds = np.fromiter(map(_KINDS.__getitem__, map(type, values)), np.int64, len(values))
-    flags = kinds == FALSE
-    kinds[flags] += values[flags].astype(bool)
-    return kinds
-
-
-def _strings(values: Values) -> pa.StringArray:
-    try:
-        return texts(values.tolist())
-    except UnicodeEncodeError:  # JSON can spell half of a surrogate pair
-        return texts([value.encode(errors="replace").decode() for value in values])
-
-
-def _flatten(groups: Sequence[Any] | Values) -> tuple[Ints, Values]:
-    return np.fromiter(map(len, groups), np.int64, len(groups)), _objects(chain.from_iterable(groups))
 
 
 def _read_json(text: str) -> Any:
     try:
         return _DECODER.decode(text)
     except (ValueError, RecursionError):
-        return _MISSING
+        return MISSING
 
 
 def _read_map(text: str) -> dict[str, str | None]:
@@ -117,136 +86,7 @@ def _read_map(text: str) -> dict[str, str | None]:
 def holds_json(values: pa.StringArray) -> bool:
     """Whether most of a text column is objects or arrays."""
     some = [text for text in sample(values, 24) if text]
-    return 2 * sum(text.lstrip()[:1] in "[{" and _read_json(text) is not _MISSING for text in some) > len(
-        some
-    )
-
-
-@stored
-class Syntax:
-    comma: str
-    colon: str
-    json: bool = True
-
-    def quote(self, values: pa.StringArray) -> pa.StringArray:
-        return quoted(values, controls=self.json)
-
-
-@stored
-class Entry:
-    """A key that is not one of its object's own, and the value under it."""
-
-    key: Codec
-    value: Node
-    syntax: Syntax
-
-    @property
-    def slots(self) -> tuple[Slot, ...]:
-        return (*self.key.slots, *self.value.slots)
-
-    def encode(self, values: Values) -> Tokens:
-        keys, members = (_objects((pair[side] for pair in values), len(values)) for side in (0, 1))
-        return stack(len(values), [self.key.encode(_strings(keys)), self.value.encode(members)])
-
-    def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:
-        keys, values = split_slots(tokens, [self.key, self.value])
-        key = self.syntax.quote(self.key.decode(keys, draw))
-        return join(key, self.syntax.colon, self.value.decode(values, draw))
-
-
-@stored
-class Node:
-    """One place in a document. Its first slot says what kind of value stands there."""
-
-    kinds: tuple[int, ...]  # commonest first
-    syntax: Syntax
-    number: Codec | None = None
-    string: Codec | None = None
-    items: Runs | None = None
-    entries: Runs | None = None
-    keys: tuple[str, ...] = ()
-    members: tuple[Node, ...] = ()
-
-    @cached_property
-    def slots(self) -> tuple[Slot, ...]:
-        size = len(self.kinds) + 1
-        return (Slot(size, size), *(slot for part in self._parts if part for slot in part.slots))
-
-    @property
-    def _parts(self) -> list[Codec | Runs | Node | None]:
-        return [self.number, self.string, self.items, self.entries, *self.members]
-
-    def encode(self, values: Values) -> Tokens:
-        kinds = _kinds(values)
-        tokens = np.zeros((len(values), len(self.slots)), np.int16)
-        token_of = np.ones(ARRAY + 1, np.int16)  # a kind that too few have passes for the commonest
-        token_of[list(self.kinds)] = np.arange(1, len(self.kinds) + 1)
-        tokens[:, 0] = token_of[kinds]
-        numbers, strings, items, entries, *members = split_slots(tokens[:, 1:], self._parts)
-        for codec, kind, part in ((self.number, NUMBER, numbers), (self.string, STRING, strings)):
-            if codec and codec.slots and (rows := kinds == kind).any():
-                part[rows] = codec.encode(_strings(values[rows]))
-        if self.items:
-            items[kinds == ARRAY] = self.items.encode(*_flatten(values[kinds == ARRAY]))
-        rows = kinds == OBJECT
-        objects = values[rows]
-        if self.entries:
-            entries[rows] = self.entries.encode(*_other_pairs(objects, set(self.keys)))
-        for key, member, part in zip(self.keys, self.members, members, strict=True):
-            part[rows] = member.encode(_member(objects, key))
-        return tokens
-
-    def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:
-        """NULL where the value is absent."""
-        kinds = np.array([self.kinds[0], *self.kinds])[tokens[:, 0]]
-        parts = []
-        for kind in self.kinds:
-            rows = np.flatnonzero(kinds == kind)
-            if len(rows) and kind != ABSENT:
-                every = len(rows) == len(tokens)
-                own = tokens[:, 1:] if every else tokens[rows, 1:]
-                parts.append((rows, self._write(kind, own, draw if every else draw.take(rows))))
-        return gather(parts, len(tokens))
-
-    def _write(self, kind: int, tokens: Tokens, draw: Draw) -> pa.StringArray:
-        numbers, strings, items, entries, *members = split_slots(tokens, self._parts)
-        syntax = self.syntax
-        if kind == NUMBER and self.number:
-            return self.number.decode(numbers, draw)
-        if kind == STRING and self.string:
-            return syntax.quote(self.string.decode(strings, draw))
-        if kind == ARRAY and self.items:
-            lengths, values = self.items.decode(items, draw)
-            return join("[", join_runs(values, lengths, syntax.comma), "]")
-        if kind != OBJECT:
-            words = {FALSE: "false", TRUE: "true", ARRAY: "[]", NULL: "null" if syntax.json else "NULL"}
-            return choose([words[kind]], np.zeros(len(tokens)))
-        names = syntax.quote(texts(self.keys))
-        # Every pair comes with a comma before it, and the first comma is cut off.
-        pairs = [
-            join(syntax.comma + name + syntax.colon, member.decode(part, draw))
-            for name, member, part in zip(names.to_pylist(), self.members, members, strict=True)
-        ]
-        if self.entries:
-            lengths, values = self.entries.decode(entries, draw)
-            owners = owners_of(lengths)[0]
-            keys = pc.struct_field(pc.extract_regex(values, r'(?s)^(?P<key>"(?:[^"\\]|\\.)*")'), 0)
-            new = ~repeats(owners, keys) & (places(keys, names) < 0)
-            lengths = np.bincount(owners[new], minlength=len(tokens))
-            pairs.append(join_runs(join(syntax.comma, values.filter(new)), lengths, ""))
-        if not pairs:
-            return choose(["{}" * syntax.json], np.zeros(len(tokens)))
-        body = pc.binary_join_element_wise(*pairs, "", null_handling="replace")
-        body = pc.binary_replace_slice(body, 0, len(syntax.comma), "{" * syntax.json)
-        return join(body, "}" * syntax.json)
-
-
-def _member(objects: Values, key: str) -> Values:
-    return _objects((found.get(key, _MISSING) for found in objects), len(objects))
-
-
-def _other_pairs(objects: Values, keys: set[str]) -> tuple[Ints, Values]:
-    return _flatten([[pair for pair in found.items() if pair[0] not in keys] for found in objects])
+    return 2 * sum(text.lstrip()[:1] in "[{" and _read_json(text) is not MISSING for text in some) > len(some)
 
 
 @dataclass
@@ -266,7 +106,7 @@ class _Learner:
 
     def node(self, name: str, values: Values, subjects: Ints, depth: int, in_run: bool = False) -> Node:
         self.nodes += 1
-        k, kinds = self.evidence.k, _kinds(values)
+        k, kinds = self.evidence.k, kinds_in(values)
         counts = np.bincount(kinds, minlength=ARRAY + 1)
         shared = subject_counts(kinds, subjects, ARRAY + 1) >= k
         shared[ABSENT] &= depth > 0  # at the top it stands for text that is not JSON
@@ -276,11 +116,11 @@ class _Learner:
             tuple(int(kind) for kind in np.argsort(-counts, kind="stable") if shared[kind]), self.syntax
         )
         if shared[NUMBER]:
-            numbers = _strings(values[kinds == NUMBER])
+            numbers = as_strings(values[kinds == NUMBER])
             kind = Kind.FLOAT if matches(numbers, "[.eE]").any() else Kind.INTEGER
             node = replace(node, number=self.leaf(name, kind, numbers, subjects[kinds == NUMBER]))
         if shared[STRING]:
-            strings = _strings(values[kinds == STRING])
+            strings = as_strings(values[kinds == STRING])
             node = replace(node, string=self.leaf(name, Kind.TEXT, strings, subjects[kinds == STRING]))
         if depth >= MOST_DEPTH or self.nodes >= MOST_NODES:
             return node
@@ -289,12 +129,12 @@ class _Learner:
                 node, name, values[kinds == OBJECT], subjects[kinds == OBJECT], depth, in_run
             )
         if shared[ARRAY]:
-            lengths, items = _flatten(values[kinds == ARRAY])
+            lengths, items = flatten(values[kinds == ARRAY])
             holders = subjects[kinds == ARRAY]
             if has_subjects(holders[lengths > 0], k):
                 item = self.node(name, items, np.repeat(holders, lengths), depth + 1, True)
-                distinct = item.kinds == (STRING,) and (_kinds(items) == STRING).all()
-                distinct = distinct and not repeats(owners_of(lengths)[0], _strings(items)).any()
+                distinct = item.kinds == (STRING,) and (kinds_in(items) == STRING).all()
+                distinct = distinct and not repeats(owners_of(lengths)[0], as_strings(items)).any()
                 runs = Runs.fit(lengths, holders, k, item, items, MOST_ITEMS[in_run], bool(distinct))
                 node = replace(node, items=runs)
         return node
@@ -303,8 +143,8 @@ class _Learner:
         self, node: Node, name: str, objects: Values, subjects: Ints, depth: int, in_run: bool
     ) -> Node:
         k = self.evidence.k
-        lengths, names = _flatten(objects)
-        every = _strings(names)
+        lengths, names = flatten(objects)
+        every = as_strings(names)
         shared = released(every, np.repeat(subjects, lengths), k)
         room = max(min(MOST_KEYS, MOST_NODES - self.nodes), 0)
         own = shared[:room]
@@ -319,18 +159,18 @@ class _Learner:
         for key in keys:
             self.nodes -= 1
             members.append(
-                self.node(leaf_name(name, key), _member(objects, key), subjects, depth + 1, in_run)
+                self.node(leaf_name(name, key), member_values(objects, key), subjects, depth + 1, in_run)
             )
         node = replace(node, keys=tuple(keys), members=tuple(members))
 
         # A value that only its key marks as personal must not join the others under a made-up key.
         personal = {key for key in shared[room:].to_pylist() if named_personal(key)}
-        lengths, pairs = _other_pairs(objects, {*keys, *personal})
+        lengths, pairs = other_pairs(objects, {*keys, *personal})
         if self.nodes >= MOST_NODES or not has_subjects(subjects[lengths > 0], k):
             return node
         holders = np.repeat(subjects, lengths)
-        others, values = (_objects((pair[side] for pair in pairs), len(pairs)) for side in (0, 1))
-        key_codec = self.leaf("entry", Kind.TEXT, _strings(others), holders)
+        others, values = (as_objects((pair[side] for pair in pairs), len(pairs)) for side in (0, 1))
+        key_codec = self.leaf("entry", Kind.TEXT, as_strings(others), holders)
         entry = Entry(key_codec, self.node(name, values, holders, depth + 1, True), self.syntax)
         return replace(node, entries=Runs.fit(lengths, subjects, k, entry, pairs, MOST_ITEMS[in_run], False))
 
@@ -339,7 +179,7 @@ def _parse(values: pa.StringArray, syntax: Syntax) -> tuple[Values, Ints]:
     """Each distinct value parsed, and which of them each row that is not NULL holds."""
     encoded = pc.dictionary_encode(values.drop_null())
     parsed = map(_read_json if syntax.json else _read_map, encoded.dictionary.to_pylist())
-    return _objects(parsed, len(encoded.dictionary)), encoded.indices.to_numpy()
+    return as_objects(parsed, len(encoded.dictionary)), encoded.indices.to_numpy()
 
 
 @stored

@@ -209,7 +209,7 @@ def _blind_axis(field: Field) -> NumberAxis | None:
     elif field.type.kind in (Kind.DECIMAL, Kind.FLOAT):
         scale = 6 if is_coordinate(field) else GUESSED_SCALE
     else:
-        scale = 0
+        scale = declared = 0
     for finer in range(scale, (declared if declared is not None else 12) + 1):
         low, high = _bounds(field, finer, 0, LIMIT)
         if high - low >= 10:  # a CHECK such as 0 < x < 0.01 needs more decimals than the guess
@@ -271,7 +271,7 @@ def number_axis(field: Field, values: pa.StringArray) -> NumberAxis | None:
 def number_ruler(field: Field, values: pa.StringArray) -> WideRuler | FloatRuler:
     """For the numbers that have no axis."""
     numbers = values.filter(read_floats(values)[1])
-    exact = field.type.kind != Kind.FLOAT and not matches(numbers, f"[eE]|.{{{WIDE_DIGITS // 2 + 10}}}").any()
+    exact = field.type.kind != Kind.FLOAT and not matches(numbers, f"[eE]|.{{{WIDE_DIGITS + 4}}}").any()
     written = _decimals(numbers) if len(numbers) else np.zeros(1, int)
     scale = int(written.max())
     wholes = sorted(_scaled(text, scale) for text in numbers.to_pylist()) if exact else []

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from dbsynth.arrays import present
 from dbsynth.codecs import guesses
 from dbsynth.codecs.axes import find_axis
-from dbsynth.codecs.bins import SPARE_TOKENS, Bins, common_step, fit_bins
+from dbsynth.codecs.bins import LIMIT, SPARE_TOKENS, Bins, common_step, fit_bins
 from dbsynth.codecs.calendars import CLOCK_ROUNDS, Calendar, fit_calendar
 from dbsynth.codecs.categories import has_subjects, takes_null
 from dbsynth.codecs.durations import ClockAxis, IntervalRuler, interval_ruler
@@ -191,14 +191,14 @@ def _guess(field: Field, ruler: Ruler, values: pa.StringArray) -> tuple[Bins, tu
         low, high, bend = guesses.guess_numbers(field, values)
         ends = [format(Decimal(str(end)), "f") for end in (low, high)]
         ticks, fits = ruler.ticks(texts(ends))
-        span = (int(ticks[0]), int(ticks[1]), float(bend)) if fits.all() else (*ruler.bounds, 1.0)
+        span = (int(ticks[0]), int(ticks[1]) if fits[1] else LIMIT, float(bend))
         if isinstance(ruler, NumberAxis):
             unit = 10**ruler.scale
             # Two decimals look real, except on a coordinate or a small fraction.
             step = max(unit // 100, 1) if high - low >= 1 and not is_coordinate(field) else 1
             step = step if not field.unique and ruler.bounds[1] - ruler.bounds[0] > 10 * step else 1
             step = max(step, 10 ** max(-(field.type.scale or 0), 0))
-            if unit >= 100 and guesses.is_price(field):
+            if 100 <= unit <= ruler.bounds[1] and guesses.is_price(field):
                 habits = (Habit(unit, 99 * unit // 100, 0.0, 0.6), Habit(unit, 0, 0.6, 0.85))
     declared = bool(field.limits.minimum and field.limits.maximum)
     return Bins.of([guesses.within(span, ruler.bounds, declared, step)], step), habits

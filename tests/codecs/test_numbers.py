@@ -1,5 +1,6 @@
 import re
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -177,3 +178,29 @@ def test_no_leading_digits_of_one_subjects_long_numbers_are_stored(others):
 def test_decimals_beyond_a_scale_that_is_not_enforced_are_kept():
     values = ["1.5", "2.25"] * 10
     assert round_trip(field_of(Kind.DECIMAL, precision=10, scale=0), values) == values
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (1, 5), (-3, -1), (7, 7), (1000, 1003)])
+def test_seeded_integers_fill_a_narrow_range_with_whole_numbers(low, high):
+    drawn = invent(field_of(Kind.INTEGER, nullable=False, limits=Limits(str(low), str(high))))
+    assert set(drawn) == set(map(str, range(low, high + 1)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_values_fit_any_precision_and_checks(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(40):
+        precision = int(rng.integers(2, 45))
+        scale = int(rng.integers(0, precision + 1))
+        most = 10 ** int(rng.integers(2, precision + 1)) - 1
+        wholes = sorted(int(share * 10**6) * most // 10**6 for share in rng.uniform(-0.99, 0.99, 60))
+        values = [f"{Decimal(f'{whole}e-{scale}'):f}" for whole in wholes]
+        low, high = (values[end] if rng.random() < 0.6 else None for end in (0, -1))
+        column = str(rng.choice(["price", "lat", "age", "created_at", "reading"]))
+        options = {"precision": precision, "scale": scale, "unique": rng.random() < 0.3}
+        field = field_of(Kind.DECIMAL, column, nullable=False, limits=Limits(low, high), **options)
+        codec = fit(field, values[: rng.choice([0, 2, 60])])
+        for value in decode(codec, any_tokens(codec, 30), attempt=int(rng.choice([0, 30, 150]))):
+            exact = Fraction(value)
+            assert (exact * 10**scale).denominator == 1 and abs(exact) < 10 ** (precision - scale)
+            assert Fraction(low or value) <= exact <= Fraction(high or value)
