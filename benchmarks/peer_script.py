@@ -68,7 +68,8 @@ def with_sdv(tables: dict[str, Table], folder: Path) -> dict[str, pd.DataFrame]:
     metadata = Metadata.load_from_dict({"tables": described, "relationships": relationships})
     synthesizer = HMASynthesizer(metadata, verbose=False)
     synthesizer.fit({name: table.rows for name, table in tables.items()})
-    return synthesizer.sample(scale=1.0)
+    root = max((name for name in tables if not tables[name].parents), key=lambda name: len(tables[name].rows))
+    return synthesizer.sample(num_rows=len(tables[root].rows), main_table_name=root)
 
 
 def with_mostly(tables: dict[str, Table], folder: Path) -> dict[str, pd.DataFrame]:

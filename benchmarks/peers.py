@@ -1,6 +1,6 @@
 """Runs SDV's HMA and MOSTLY AI on SQLite databases, and prints their scores and times beside dbsynth's.
 
-    python -m venv /tmp/sdv && /tmp/sdv/bin/pip install sdv
+    python -m venv /tmp/sdv && /tmp/sdv/bin/pip install "sdv>=2"
     python -m venv /tmp/mostly && /tmp/mostly/bin/pip install "mostlyai[local]"
     python -m benchmarks.peers shop.sqlite --sdv /tmp/sdv --mostly /tmp/mostly
 

@@ -51,8 +51,9 @@ def main() -> int:
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
     found = {path.stem: path for path in sorted(args.folder.glob("*")) if path.suffix in SUFFIXES}
-    if missing := [name for name in args.only or () if name not in found] or not found:
-        parser.error(f"{args.folder} holds no {', '.join(missing) if found else 'SQLite database'}")
+    missing = [name for name in args.only or () if name not in found]
+    if missing or not found:
+        parser.error(f"{args.folder} holds no {', '.join(missing) or 'SQLite database'}")
     options = [f"--seed={args.seed}", *[f"--jobs={args.jobs}"] * bool(args.jobs)]
 
     print_heading("Database", "Generator", *MEASURES)

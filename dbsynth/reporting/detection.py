@@ -84,7 +84,7 @@ class _Side:
         """Each parent with its child counts, and with summaries of its children by the `summed` links."""
         frame = self.frames[table]
         counts = Matrix(
-            np.column_stack([frame.children[link.name] for link in links]) * 1.0, (0,) * len(links)
+            np.column_stack([frame.children[link.name] for link in links]).astype(float), (0,) * len(links)
         )
         parts = [self.coded[table], counts, *map(self._summaries, summed)]
         complete = np.logical_and.reduce([np.ones(len(counts), bool), *(frame.whole[k.name] for k in summed)])

@@ -19,6 +19,7 @@ from dbsynth.reporting.pair import Pair, is_whole
 from dbsynth.rules.cells import next_sibling
 from dbsynth.rules.forests import Place, RootLink, Trail
 from dbsynth.rules.interface import Rule
+from dbsynth.rules.keys import Key
 from dbsynth.rules.orderings import Ordering
 from dbsynth.schema import Link, Role, Table, Use
 from dbsynth.synthesis.model import Model, TableModel
@@ -140,8 +141,9 @@ def _rules(pair: Pair) -> Check:
                 continue
             checked += 1
             if broken := rule.broken(world.cells(name)):
-                # Siblings that tie could stand in either order, so their rules are never sure.
-                many = broken > max(FEW_ROWS, FEW_SHARE * len(frame.values)) and not _between_siblings(rule)
+                # A discovered key yields wherever its values run out, and siblings that tie have no order.
+                firm = not (isinstance(rule, Key) or _between_siblings(rule))
+                many = firm and broken > max(FEW_ROWS, FEW_SHARE * len(frame.values))
                 text = f"{rule.name} is broken in {broken:,} of {counted(len(frame.values), 'row')}."
                 findings.append(Finding(name, text, many))
     return Check("Rules", f"{counted(checked, 'undeclared rule')} of the source checked.", findings)

@@ -42,6 +42,7 @@ def render_page(report: Mapping[str, Any]) -> str:
         report,
         diagram=lay_out({table["name"]: table["parents"] for table in report["tables"]}),
         faulty={finding["table"] for check in checks for finding in check["findings"] if finding["fault"]},
+        numbers={table["name"]: at for at, table in enumerate(report["tables"])},
         opened=len(report["tables"]) <= OPEN_TABLES,
         titles=SCORES,
         grades=GRADES,

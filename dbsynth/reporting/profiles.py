@@ -23,6 +23,8 @@ from dbsynth.tokens import Ints, Mask
 MOST_LABELS, MOST_BARS, LABEL_LENGTH = 6, 28, 60
 # The share of rows at each end that is folded into the last bar, so that a long tail leaves the rest room.
 TAIL = 0.01
+# With fewer bins, both sides look alike whatever they hold.
+FEWEST_BINS = 3
 # A document may hold a personal leaf that its whole text does not show as one.
 _DOCUMENT = r"^\s*[\[{<]"
 
@@ -105,11 +107,12 @@ def _ordered_plot(
             for token, (ticks, valid) in zip(tokens, sides, strict=True)
         ]
         return _bars([*text(bins.lows[1:]).to_pylist(), "(other)", "(null)"], bars)
+    if len(bins.lows) - 1 < FEWEST_BINS:
+        return None
     shares = [np.bincount(token, minlength=len(bins.lows))[1:] / len(token) for token in tokens]
     low, high = _bounds(bins, shares[0])
     values = (high - low) // step + 1
-    width = -(-values // MOST_BARS)
-    edges = np.arange(1, -(-values // width)) * float(width * step)
+    edges = np.linspace(0, float(values * step), min(values, MOST_BARS) + 1)[1:-1]
     # Each bin's rows are spread evenly over it, so that no bar says more than the bins do.
     starts, spans = bins.lows[1:] - float(low), bins.highs[1:] - bins.lows[1:] + float(step)
     below = np.clip((edges[:, None] - starts) / spans, 0, 1)
