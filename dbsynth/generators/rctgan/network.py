@@ -66,38 +66,25 @@ class Generator(nn.Module):
 
 
 class Critic(nn.Module):
-    """C(rows, parents, conditional vector): one score for each pack of rows."""
+    """C(rows, parents, conditional vector): one score for each pack of rows.
+
+    CTGAN joins a pack into one long input. Here each row first meets its own context in shared layers,
+    so what is learned about one place in the pack holds for all of them.
+    """
 
     def __init__(self, given: int, rows: ModeTransform, settings: Settings, random: torch.Generator) -> None:
         super().__init__()
         self.pack, width = settings.pack, settings.width
-        self.x = settings.x
-        if "W" in self.x:
-            width *= 2
-        p = self.pack if "c" in self.x else 1
-        self.row = Linear(rows.size * p, width, random)
-        self.given = Linear(given * p, width * (2 if "f" in self.x else 1), random)
+        self.row = Linear(rows.size, width, random)
+        self.given = Linear(given, width, random)
         self.each = Linear(width, width, random)
         self.together = Linear(width, width, random)
         self.score = Linear(width, 1, random)
 
-    def embed(self, given):
-        if "c" in self.x:
-            given = given.reshape(len(given) // self.pack, -1)
-        return self.given(given)
-
     def forward(self, rows: Tensor, given: Tensor) -> Tensor:
         """Takes rows (B, size) and `self.given` of their context (B, H). Returns (B / pack, 1)."""
-        if "c" in self.x:
-            hidden = F.leaky_relu(self.row(rows.reshape(len(given), -1)) + given, LEAK)
-            return self.score(F.leaky_relu(self.each(hidden), LEAK))
-        if "f" in self.x:
-            a, b = given.chunk(2, 1)
-            hidden = F.leaky_relu(self.row(rows) * (1 + a) + b, LEAK)
-        else:
-            hidden = F.leaky_relu(self.row(rows) + given, LEAK)  # (B, H)
-        if "s" not in self.x:
-            hidden = F.leaky_relu(self.each(hidden), LEAK)
+        hidden = F.leaky_relu(self.row(rows) + given, LEAK)  # (B, H)
+        hidden = F.leaky_relu(self.each(hidden), LEAK)
         packs = hidden.view(-1, self.pack, hidden.shape[1]).sum(1)  # (B / pack, H)
         return self.score(F.leaky_relu(self.together(packs), LEAK))
 
@@ -105,20 +92,15 @@ class Critic(nn.Module):
 def critic_loss(
     critic: Critic, real: Tensor, fake: Tensor, given: Tensor, penalty: float, random: torch.Generator
 ) -> Tensor:
-    """The Wasserstein loss, with a penalty on the slope between real and generated rows."""
-    seen = critic.embed(given)
+    """The Wasserstein loss, with a penalty on slopes above 1 between real and generated rows."""
+    seen = critic.given(given)
     mix = torch.rand(len(real), 1, generator=random, device=real.device)
     between = torch.lerp(real, fake, mix).requires_grad_()
     (slope,) = torch.autograd.grad(critic(between, seen).sum(), between, create_graph=True)
-    steepness = slope.reshape(len(real) // critic.pack, -1).norm(dim=1)
-    excess = steepness - 1
-    if "o" in critic.x:
-        excess = F.relu(excess)
-    if "z" in critic.x:
-        excess = steepness
+    excess = F.relu(slope.reshape(len(real) // critic.pack, -1).norm(dim=1) - 1)
     return (critic(fake, seen) - critic(real, seen)).mean() + penalty * excess.square().mean()
 
 
 def generator_loss(critic: Critic, fake: Tensor, log_chances: Tensor, given: Tensor, asked: Tensor) -> Tensor:
     """Fool the critic, and draw the mode that the conditional vector `asked` for."""
-    return -critic(fake, critic.embed(given)).mean() - (log_chances * asked).sum() / len(fake)
+    return -critic(fake, critic.given(given)).mean() - (log_chances * asked).sum() / len(fake)

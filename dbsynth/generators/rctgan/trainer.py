@@ -20,12 +20,13 @@ BETAS = (0.5, 0.9)
 CHECK_EVERY = 100  # steps
 PROBE_ROWS = 4096
 PROBE_UNITS = 256  # of the row, and of the context, that every unit is compared with
+RARE_VARIANCE = 0.01  # keeps a rare mode's noise from ruling the measure
 BLOW_UP = 10.0  # a measure this many times the untrained generator's is divergence
+HARMLESS = 0.01  # unless the table has so little structure that the untrained one was nearly right
 MOST_RESTARTS = 3
 
 # A stream that is being captured as a CUDA graph must not see another table's work.
 _GPU = threading.Lock()
-LOG = []
 
 
 class Adam:
@@ -62,8 +63,10 @@ class Trainer:
 
         rows = torch.arange(PROBE_ROWS, device=self.random.device) % len(held_out.units)
         self.probe_context, real = held_out.encode(rows)
-        self.probe_scale = (real.var(0) + 0.01).rsqrt()
-        self.probe_mean = real.mean(0)
+        self.probe_mean, self.probe_scale = real.mean(0), (real.var(0) + RARE_VARIANCE).rsqrt()
+        context = _thinned(self.probe_context - self.probe_context.mean(0))
+        context = context * (context.square().mean(0) + RARE_VARIANCE).rsqrt()
+        self.probe_others = nn.functional.pad(context, (0, 1), value=1.0)  # the ones yield the means
         self.probe_moments = self._moments(real)
 
     def step(self) -> None:
@@ -85,15 +88,13 @@ class Trainer:
         untrained = lowest = self.measure()
         step = _captured(self.step, self.random) if self.random.device.type == "cuda" else self.step
         done, stale, restarts = 0, 0, 0
-        LOG[:] = [untrained]
         while done < steps and stale < self.settings.patience:
-            pace = 1.0 if "n" in self.settings.x else min(1, 2 * (1 - done / steps))
-            self.pace.fill_(pace / 4**restarts)
+            # The rates fall to nothing over the second half, which stills the two networks' circling.
+            self.pace.fill_(min(1, 2 * (1 - done / steps)) / 4**restarts)
             for _ in range(count := min(CHECK_EVERY, steps - done)):
                 step()
             measure = self.measure()
-            LOG.append(measure)
-            if not measure < BLOW_UP * untrained:  # also true of NaN
+            if not measure < BLOW_UP * max(untrained, HARMLESS):  # also true of NaN
                 restarts += 1
                 if restarts > MOST_RESTARTS:
                     raise DbsynthError(
@@ -105,7 +106,7 @@ class Trainer:
                 self.average.copy_(best)
                 continue
             done, stale = done + count, stale + 1
-            if measure < lowest or "l" in self.settings.x:
+            if measure < lowest:
                 lowest, stale, best_step = measure, 0, done
                 best, best_critic = self.average.clone(), self.critic_adam.weights.clone()
         self.generator_adam.restart(best)
@@ -123,10 +124,7 @@ class Trainer:
 
     def _moments(self, rows: Tensor) -> Tensor:
         rows = (rows - self.probe_mean) * self.probe_scale
-        context = self.probe_context - self.probe_context.mean(0)
-        context = context * (context.square().mean(0) + 0.01).rsqrt()
-        others = [part[:, :: part.shape[1] // PROBE_UNITS + 1] for part in (rows, context)]
-        return rows.T @ torch.cat([*others, torch.ones_like(rows[:, :1])], 1) / len(rows)
+        return rows.T @ torch.cat([_thinned(rows), self.probe_others], 1) / len(rows)
 
     def layers(self) -> tuple[Reals, ...]:
         """The generator's weights as the sampler wants them, without the conditional vector's."""
@@ -134,6 +132,10 @@ class Trainer:
         layers = [torch.cat([layer.weight, layer.bias[None]]).detach().cpu().numpy() for layer in linears]
         start = self.batches.given.size
         return np.delete(layers[0], slice(start, start + self.batches.askable), axis=0), *layers[1:]
+
+
+def _thinned(units: Tensor) -> Tensor:
+    return units[:, :: units.shape[1] // PROBE_UNITS + 1]
 
 
 def _captured(step: Callable[[], None], random: torch.Generator) -> Callable[[], None]:

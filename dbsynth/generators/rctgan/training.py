@@ -9,8 +9,8 @@ from dbsynth.generators.rctgan.settings import Settings
 from dbsynth.generators.rctgan.transform import ModeTransform, fit_transform
 from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Slot, Tokens
 
-CONTEXT_UNITS = 512  # shared among the context's slots, since a step's cost grows with them
-FEWEST_CONTEXT_MODES = 4
+CONTEXT_UNITS = 384  # shared among the context's slots, since a step's cost grows with them
+FEWEST_CONTEXT_MODES, CONTEXT_MODES = 4, 12
 
 SIBLING_SLOTS = 8
 SIBLING_INFORMATION = 0.15  # the share of a slot's entropy that the previous sibling must explain
@@ -28,7 +28,7 @@ def train_rctgan(examples: Examples) -> RowConditionalGan:
 
     settings = Settings(**{name: value for name, value in examples.settings.items() if value is not None})
     rng, rows = np.random.default_rng(examples.seed), examples.rows
-    made = fit_transform(rows, examples.slots, settings.modes, MAX_TOKENS)
+    made = fit_transform(rows, examples.slots, settings.mode_count(*rows.shape), MAX_TOKENS)
 
     linked = examples.follows & (rng.random(len(rows)) >= SIBLING_DROPOUT)
     linked[0] = False
@@ -43,8 +43,6 @@ def train_rctgan(examples: Examples) -> RowConditionalGan:
 
     cuts = made.modes + made.spans[0]
     model = RowConditionalGan(examples.context_slots, examples.slots, given, made, layers, cuts, steps)
-    if "r" in settings.x:
-        return model
     sample, follows = rehearsal(examples.follows, CALIBRATION_ROWS, rng)
     return model.calibrated(examples.context[sample], follows, rng)
 
@@ -62,7 +60,10 @@ def _context_transform(
     slots = (*examples.context_slots, *raised)
     most = max(CONTEXT_UNITS // max(len(columns), 1), FEWEST_CONTEXT_MODES)
     tokens = np.minimum(context[:, columns], MAX_TOKENS - 1)
-    fitted = fit_transform(tokens, tuple(slots[c] for c in columns), min(settings.modes, most), 4 * most)
+    modes = settings.mode_count(*examples.rows.shape)
+    # A sibling keeps the row's own modes, so that "the next mode" can be learned. Parents get fewer.
+    counts = [modes if column >= own else min(modes, most, CONTEXT_MODES) for column in columns]
+    fitted = fit_transform(tokens, tuple(slots[column] for column in columns), counts, 4 * most)
     return ModeTransform(columns[fitted.columns], fitted.modes, fitted.shares)
 
 

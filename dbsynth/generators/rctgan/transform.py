@@ -10,7 +10,7 @@ A vector holds every slot's one-hot units, narrowest slot first, and then the sc
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dbsynth.generators.validation import require, require_array
 from dbsynth.stored import stored
@@ -97,10 +97,16 @@ class ModeTransform:
         return vectors
 
 
-def fit_transform(tokens: Tokens, slots: tuple[Slot, ...], modes: int, most_labels: int) -> ModeTransform:
-    """Labels beyond the `most_labels` commonest share one mode, so only a context can afford a limit."""
+def fit_transform(
+    tokens: Tokens, slots: tuple[Slot, ...], modes: ArrayLike, most_labels: int
+) -> ModeTransform:
+    """`modes` is for every slot's ordered tokens, or a list with one for each.
+
+    Labels beyond the `most_labels` commonest share one mode, so only a context can afford a limit.
+    """
     mode_of = np.zeros((len(slots), max((slot.size for slot in slots), default=1)), np.int16)
     shares = np.zeros(mode_of.shape, np.float32)
+    counts = np.broadcast_to(modes, len(slots))
     for column, slot in enumerate(slots):
         share = shares[column] = np.bincount(tokens[:, column], minlength=shares.shape[1]) / len(tokens)
         seen = np.flatnonzero(share)
@@ -108,7 +114,7 @@ def fit_transform(tokens: Tokens, slots: tuple[Slot, ...], modes: int, most_labe
         label_modes = np.arange(len(labels))
         if len(labels) > most_labels:
             label_modes = np.minimum(np.argsort(np.argsort(-share[labels], kind="stable")), most_labels - 1)
-        value_modes = min(len(labels), most_labels) + _cut(share[values], modes)
+        value_modes = min(len(labels), most_labels) + _cut(share[values], counts[column])
         # An unseen token joins the mode of the seen one below it.
         nearest = np.maximum(np.searchsorted(seen, np.arange(shares.shape[1]), "right") - 1, 0)
         mode_of[column] = np.concatenate([label_modes, value_modes])[nearest]

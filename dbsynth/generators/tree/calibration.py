@@ -15,7 +15,7 @@ from dbsynth.generators.tree.chain import ANCHOR, ROOT, SLOT, STEP_ROOT, TreeCha
 from dbsynth.tokens import MAX_TOKENS, Ints, Tokens
 
 FEWEST_FOLLOWERS = 200  # with fewer, drift is lost in the noise of sampling
-REHEARSAL_ROWS, MOST_REPEATS = 32_768, 8
+REHEARSAL_ROWS, REHEARSAL_TOKENS, MOST_REPEATS = 32_768, 1_000_000, 8
 ROUNDS = 5
 TOLERANCE = 0.004  # chi-squared for each row: a drift that classifiers do not notice
 DAMPING = 0.6  # a sticky series answers a tilt many times over
@@ -28,7 +28,8 @@ def calibrate(model: TreeChain, examples: Examples) -> TreeChain:
     if np.count_nonzero(examples.follows) < FEWEST_FOLLOWERS or not examples.slots:
         return model
     rng = np.random.default_rng(examples.seed)
-    rows, follows = rehearsal(examples.follows, min(REHEARSAL_ROWS, MOST_REPEATS * len(examples.rows)), rng)
+    size = min(REHEARSAL_ROWS, REHEARSAL_TOKENS // len(model.slots), MOST_REPEATS * len(examples.rows))
+    rows, follows = rehearsal(examples.follows, size, rng)
     context, wanted = examples.context[rows], _tally(examples.rows[rows]) + PRIOR_ROWS
     slot_of = _slots_of_entries(model)
     tilts = np.ones((len(model.slots) + 1, MAX_TOKENS))  # the last row, for step trees, stays 1

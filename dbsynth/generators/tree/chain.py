@@ -36,6 +36,7 @@ HAS_SIBLING, USUAL, RECALLED, FIRST_GUIDE, GUIDES = 5, 4, 3, 2, 2
 
 # The columns of `stages`. Guide g has the terms from column TERMS + g up to the next column.
 SLOT, ROOT, ANCHOR, STEP_ROOT, KEY, TERMS = range(6)
+FORGET = -2  # as a key: the slot has no use for its usual or recalled token
 STAGE_COLUMNS = TERMS + GUIDES + 1
 
 # A step is a token's distance from its anchor. Beyond a few ranks, chained steps drift like a random walk.
@@ -190,20 +191,23 @@ def _sample(
         for stage in range(width):
             slot, anchor, key = stages[stage, SLOT], stages[stage, ANCHOR], stages[stage, KEY]
             size, labels = features[own + slot, 0], features[own + slot, 1]
-            key = seen[key] if key >= 0 else 0
-            seen[end - USUAL], seen[end - RECALLED] = recall(memories, stage, row, eldest, key)
+            if key != FORGET:
+                key = seen[key] if key >= 0 else 0
+                seen[end - USUAL], seen[end - RECALLED] = recall(memories, stage, row, eldest, key)
             for guide in range(GUIDES):
                 total = 0
                 for term in range(stages[stage, TERMS + guide], stages[stage, TERMS + guide + 1]):
-                    total += effects[terms[term, 1] + seen[terms[term, 0]]]
+                    total += effects[np.uint32(terms[term, 1] + seen[np.uint32(terms[term, 0])])]
                 seen[end - FIRST_GUIDE + guide] = min(max(total >> GUIDE_BITS, 1), GUIDE_TOP)
 
             stepping = anchor >= 0 and seen[anchor] > 0
             while True:
-                node = stages[stage, STEP_ROOT if stepping else ROOT]
+                # Unsigned indexes spare numba a test for negative ones at every look-up.
+                node = np.uint32(stages[stage, STEP_ROOT if stepping else ROOT])
                 while nodes[node, 0] >= 0:
-                    token = seen[nodes[node, 0]]
-                    node = nodes[node, 1] + (sides[nodes[node, 2] + (token >> 3)] >> (token & 7) & 1)
+                    token = seen[np.uint32(nodes[node, 0])]
+                    side = sides[np.uint32(nodes[node, 2] + (token >> 3))] >> (token & 7) & 1
+                    node = np.uint32(nodes[node, 1] + side)
                 leaf = nodes[node, 1]
 
                 entry = leaves[leaf, 0]
@@ -239,6 +243,7 @@ def _sample(
 
             token = min(max(token, 0), size - 1)
             drawn[row, slot] = seen[own + slot] = token
-            remember(memories, stage, row, key, token, size, labels)
+            if key != FORGET:
+                remember(memories, stage, row, key, token, size, labels)
             before = seen[own + width + slot]
             seen[own + 2 * width + slot] = 2 + (token > before) - (token < before) if has_sibling else 0

@@ -17,7 +17,8 @@ FEATURE_COST = 0.8
 COST_PER_ROW = 1e-4
 
 # Features times rows that one tree may search, and the bounds on its features.
-SEARCH_BUDGET, FEWEST_FEATURES, MOST_FEATURES = 2_000_000, 16, 64
+SEARCH_BUDGET, FEWEST_FEATURES, MOST_FEATURES = 2_000_000, 14, 64
+FEWEST_SCREENING_ROWS = 384
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Features:
     persistence: Floats  # 1 for a feature that is constant within a subject, 0 for one that is unrelated
     subjects: Table  # numbered from 0, rising
     k: int
+    thrift: float  # from 1 up: a wide table makes do with smaller searches and trees
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,13 @@ class Tree:
 
 def shortlist(features: Features, target: Target, candidates: Table, favoured: list[int]) -> Table:
     """The candidates worth searching at every node: the favoured, and those that split the root best."""
-    most = min(max(SEARCH_BUDGET // len(target.members), FEWEST_FEATURES), MOST_FEATURES)
+    most = min(SEARCH_BUDGET / len(target.members), MOST_FEATURES) / math.sqrt(features.thrift)
+    most = max(int(most), FEWEST_FEATURES)
     if len(candidates) <= most:
         return candidates
     scores, sides = np.empty(len(candidates)), np.empty((len(candidates), MAX_TOKENS + 1), np.uint8)
-    search(*_arguments(features, target), candidates, SEARCH_ROWS, features.k, X_LOG_X, scores, sides)
+    rows = max(int(SEARCH_ROWS / features.thrift), FEWEST_SCREENING_ROWS)
+    search(*_arguments(features, target), candidates, rows, features.k, X_LOG_X, scores, sides)
     scores[np.isin(candidates, favoured)] = np.inf
     return np.sort(candidates[np.argsort(-scores, kind="stable")[:most]])
 
@@ -78,7 +82,7 @@ def grow(features: Features, target: Target, pool: Table) -> Tree:
     packed = np.zeros(most_leaves * MAX_TOKENS // 8, np.uint8)
     scores, sides = np.empty(len(pool)), np.empty((len(pool), MAX_TOKENS + 1), np.uint8)
     spans[0] = 0, rows, 1 + np.count_nonzero(np.diff(features.subjects[members])), -1
-    cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1)) + COST_PER_ROW * rows
+    cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1)) + COST_PER_ROW * rows * features.thrift
     *shared, members = _arguments(features, target)
     members = members.copy()
     work = (X_LOG_X, scores, sides, np.empty_like(members))

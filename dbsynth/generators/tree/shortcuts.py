@@ -12,6 +12,7 @@ Guide = list[tuple[int, Table]]  # features, each with its effect for each token
 
 SAMPLE_ROWS = 8192  # enough to choose an anchor or to fit a dozen coefficients
 
+MOST_ANCHORS = 4  # that are looked at closely
 STEP_LIFT = 3.0  # a step counts when it is this many times likelier than chance
 STEP_SHARE = 0.5  # and an anchor, when such steps explain this share of the rows
 
@@ -19,7 +20,8 @@ KEY_SHARE = 0.03  # of rows must be explained by a key's recalled token and by n
 
 GUIDE_ROWS = 40
 GUIDE_TERMS = 12
-FEW_TOKENS = 8
+FEW_TOKENS = 8  # with no more, one row hardly moves its token's mean
+BLOCK_ROWS = 4096  # stay in the processor's cache while each term reads its column
 SUBJECT_BINS = 128
 TERM_GAIN = 4.0  # nats that one more term must gain
 
@@ -45,7 +47,9 @@ def find_anchor(features: Features, tokens: Tokens, slot: Slot, pool: Table) -> 
         return None
     sample = _spread(len(tokens))
     best, most, kept = -1, 0, np.zeros(STEP.size, bool)
-    for feature in alike:
+    anchors = features.table[np.ix_(sample, alike)]
+    near = (anchors > 0) & (np.abs(anchors - tokens[sample, None]) <= (REACH if slot.ordered else 0))
+    for feature in alike[np.argsort(-near.sum(axis=0), kind="stable")[:MOST_ANCHORS]]:
         rows = sample[features.table[sample, feature] > 0]
         own, anchors = tokens[rows], features.table[rows, feature]
         found = np.bincount(_steps(own, anchors, slot), minlength=STEP.size)
@@ -177,5 +181,9 @@ def _select(gram: Floats, evidence: Floats) -> list[int]:
 
 
 def guide_tokens(table: Tokens, terms: Guide) -> Table:
-    total = np.sum([effects[table[:, feature]] for feature, effects in terms], axis=0)
+    total = np.zeros(len(table), np.int32)
+    for start in range(0, len(table), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        for feature, effects in terms:
+            total[rows] += effects.take(table[rows, feature])
     return np.clip(total >> GUIDE_BITS, 1, GUIDE_TOP)

@@ -28,6 +28,8 @@ GROUP_COST = 0.5  # what one more free parameter gains by chance
 SUBSET_COST = 0.35  # what placing one more token freely gains by chance: about 1 / pi
 EXACT_EVIDENCE = 3.0  # nats; two values shared by five subjects each must pass
 
+COARSE_CUTS = 12
+ROWS_PER_TOKEN = 12  # an ordered feature with fewer is cut by threshold only
 SEARCH_ROWS, RETRY_ROWS = 2048, 16384  # a larger node is searched on a sample, and on more if that fails
 _COUNTS = np.arange(2 * RETRY_ROWS + 1)
 X_LOG_X = _COUNTS * np.log(np.maximum(_COUNTS, 1))
@@ -70,27 +72,36 @@ def _scan(
     left: Table,
 ) -> float:
     """The score of the best cut in a line of tokens, which is left in `node[BEST_CUT]`."""
-    groups, best = int(node[GROUP_COUNT]), -1e9
-    for column in range(COLUMNS):
-        left[column] = 0
-    for cut in range(1, count):
+    groups, best, best_cut = int(node[GROUP_COUNT]), -1e9, 0
+    stride = count // COARSE_CUTS + 1
+    for fine in range(min(stride, 2)):  # a long line is scanned in strides, then around the best of them
+        first, end = (max(best_cut - stride + 1, 1), min(best_cut + stride, count)) if fine else (1, count)
         for column in range(COLUMNS):
-            left[column] += histogram[line[cut - 1], column]
-        rows, others = left[TOTAL], whole[TOTAL] - left[TOTAL]
-        if min(rows, others) < node[LEAST_ROWS]:
-            continue
-        if min(left[SUBJECTS], whole[SUBJECTS] - left[SUBJECTS]) < node[K]:
-            continue
-        gain, shift = node[ENTROPY] - x_log_x[rows] - x_log_x[others], 0.0
-        for group in range(groups):
-            gain += x_log_x[np.uint32(left[group])] + x_log_x[np.uint32(whole[group] - left[group])]
-            shift += trend[group] * left[group]
-        # A shift in mean rank costs one parameter, so it shows in far fewer rows than a change of shape.
-        shift_gain = shift * shift * whole[TOTAL] / (2.0 * rows * others)
-        score = max(gain * node[GROUP_WEIGHT] - GROUP_COST * (groups - 2), shift_gain * node[TREND_WEIGHT])
-        score -= min(cost, cost_per_token * min(cut, count - cut))
-        if score > best:
-            best, node[BEST_CUT] = score, cut
+            left[column] = 0
+        wanted = first
+        for cut in range(1, end):
+            token = np.uint32(line[cut - 1])
+            for column in range(COLUMNS):
+                left[column] += histogram[token, column]
+            rows, others = left[TOTAL], whole[TOTAL] - left[TOTAL]
+            if cut < wanted or min(rows, others) < node[LEAST_ROWS]:
+                continue
+            if min(left[SUBJECTS], whole[SUBJECTS] - left[SUBJECTS]) < node[K]:
+                continue
+            wanted = cut + 1 if fine else min(cut + stride, count - 1)
+            gain, shift = node[ENTROPY] - x_log_x[rows] - x_log_x[others], 0.0
+            for group in range(groups):
+                gain += x_log_x[np.uint32(left[group])] + x_log_x[np.uint32(whole[group] - left[group])]
+                shift += trend[group] * left[group]
+            # A shift in mean rank costs one parameter, so it shows in far fewer rows than a change of shape.
+            shift_gain = shift * shift * whole[TOTAL] / (2.0 * rows * others) * node[TREND_WEIGHT]
+            score = max(gain * node[GROUP_WEIGHT] - GROUP_COST * (groups - 2), shift_gain)
+            score -= min(cost, cost_per_token * min(cut, count - cut))
+            if score > best:
+                best, best_cut = score, cut
+        if best < 0:
+            break
+    node[BEST_CUT] = best_cut
     return best
 
 
@@ -270,7 +281,8 @@ def search(
             length = count
             if way == 2:
                 length = common_count
-                if length < 2 or (count == 2 and label_count == 0):
+                thin = rows < ROWS_PER_TOKEN * (count - label_count) and not exact
+                if length < 2 or thin or (count == 2 and label_count == 0):
                     continue
                 _line_up(histogram, whole, common, length, groups, line, work)
                 cost = SUBSET_COST * (length - 2 + 2 * math.sqrt((length - 2) * (groups - 2)))

@@ -17,6 +17,7 @@ from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Tokens
 PROBE_ROWS = 4096  # enough to see how persistent a feature is
 SORTED_SHARE = 0.98  # of a sort key's moves go the same way
 MOST_SORT_KEYS = 4
+WIDE = 24  # slots. Beyond them, the previous sibling's token tells only about its own slot
 NEIGHBOURS = 3  # slots just before this one are often parts of the same column, so are always searched
 
 
@@ -41,20 +42,22 @@ class _Trainer:
         self.varies = table.min(axis=0) < table.max(axis=0)
         self.known = np.ones(self.end, bool)
         self.known[self.row : self.sibling] = self.known[self.move : self.move + width] = False
+        self.known[self.sibling + min(width, WIDE) : self.move] = False
 
     def learn(self, number: int) -> None:
         features, parts, slot = self.features, self.parts, self.examples.slots[number]
         tokens = np.ascontiguousarray(features.table[:, self.row + number])
         key, memory = self._add_memory(number) if self.varies[self.row + number] else (-1, [])
-        candidates = np.flatnonzero(self.known & self.varies & self.varies[self.row + number])
-        candidates = np.array([*candidates, *memory], np.int32)
+        usable = self.known & self.varies
+        usable[self.sibling + number], usable[memory] = self.varies[self.sibling + number], True
+        candidates = np.flatnonzero(usable & self.varies[self.row + number]).astype(np.int32)
         favoured = [self.sibling + number, self.end - chain.HAS_SIBLING, *memory]
         favoured += [self.row + earlier for earlier in self.done[-NEIGHBOURS:]]
         favoured += [self.move + earlier for earlier in self.done[:2]]
         target = Target.of(tokens, slot, np.arange(len(tokens)))
         pool = shortlist(features, target, candidates, favoured)
 
-        anchor, step_root = -1, -1
+        anchor, step_root, first_guide = -1, -1, self.end - chain.FIRST_GUIDE
         found = find_anchor(features, tokens, slot, pool)
         if found and _enough(features, anchored := np.flatnonzero(features.table[:, found[0]])):
             anchor, steps = found
@@ -65,17 +68,23 @@ class _Trainer:
                 target = Target.of(tokens, slot, rest)
                 pool = shortlist(features, target, candidates, favoured)
 
-        bounds = [len(parts.terms)]
-        guides = fit_guides(features, target, slot, pool, self.sibling + number)
-        for feature, guide in enumerate(guides, self.end - chain.FIRST_GUIDE):
+        guides = dict(enumerate(fit_guides(features, target, slot, pool, self.sibling + number), first_guide))
+        for feature, guide in guides.items():
             self._set(feature, guide_tokens(features.table, guide))
-            pool = np.append(pool, np.int32(feature))
-            parts.terms += guide
+        first_tree = len(parts.trees) - (anchor >= 0)
+        root = parts.add(grow(features, target, np.array([*pool, *guides], np.int32)))
+
+        # Sampling need not work out what no tree asks for.
+        used = {anchor}.union(*(tree.nodes[:, 0].tolist() for tree in parts.trees[first_tree:]))
+        bounds = [len(parts.terms)]
+        for feature in range(first_guide, self.end):
+            parts.terms += guides[feature] if feature in used else []
             bounds.append(len(parts.terms))
-        bounds += bounds[-1:] * (chain.GUIDES - len(guides))
-        root = parts.add(grow(features, target, pool))
+        used.update(feature for feature, _ in parts.terms[bounds[0] :])
+        key = key if used.intersection(memory) else chain.FORGET
         parts.stages.append((number, root, anchor, step_root, key, *bounds))
-        self.known[[self.row + number, self.move + number]] = True
+        self.known[self.row + number] = True
+        self.known[self.move + number] = len(self.done) < WIDE
         self.done.append(number)
 
     def _add_memory(self, number: int) -> tuple[int, list[int]]:
@@ -121,7 +130,9 @@ def _features(examples: Examples, by_subject: Ints | slice) -> Features:
         table[1:, -chain.HAS_SIBLING] = follows[1:]
     table, subjects = table[by_subject], examples.subjects[by_subject]
     numbers = np.concatenate([[0], np.cumsum(subjects[1:] != subjects[:-1])]).astype(np.int32)
-    return Features(table, layout, _persistence(table, numbers), numbers, int(examples.k))
+    return Features(
+        table, layout, _persistence(table, numbers), numbers, int(examples.k), max(width / WIDE, 1)
+    )
 
 
 def _persistence(table: Tokens | Table, subjects: Table) -> Floats:

@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dbsynth.generators import train
+from tests.generators.examples import category, correlation, draw, examples, imitate, ordered
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def leaf_of_each_row(chain, context):
+    """Walks the only tree of a chain that splits on nothing but the context."""
+    bits = np.unpackbits(chain.sides, bitorder="little")
+    node = np.zeros(len(context), int)
+    while (inner := np.flatnonzero(chain.nodes[node, 0] >= 0)).size:
+        feature, left, offset = chain.nodes[node[inner]].T
+        node[inner] = left + bits[8 * offset + context[inner, feature]]
+    return chain.nodes[node, 1]
+
+
+@pytest.mark.parametrize("k", [5, 12])
+def test_every_leaf_stands_for_k_subjects(rng, k):
+    subjects = rng.integers(0, 60, 3000)
+    token = np.where(rng.random(3000) < 0.9, subjects + 1, rng.integers(1, 61, 3000))
+    given = examples([(token, ordered(61))], [(subjects + 1, ordered(61))], subjects=subjects, k=k)
+    chain = train("tree", given)
+    leaves = leaf_of_each_row(chain, given.context)
+    counted = [len(set(subjects[leaves == leaf])) for leaf in range(len(chain.leaves))]
+    assert len(counted) > 1
+    assert counted == chain.leaves[:, 3].tolist()
+    assert chain.fewest_subjects == min(counted) >= k
+
+
+def test_noise_earns_few_splits_even_when_families_repeat_it(rng):
+    families = np.arange(20_000) // 100
+    context = [(rng.integers(1, 20, 200)[families], slot(20)) for slot in (ordered, category) * 5]
+    given = examples([(rng.integers(1, 4, 200)[families], category(4))], context, subjects=families)
+    assert len(train("tree", given).leaves) <= 4
+
+
+@pytest.mark.parametrize("slot", [category, ordered])
+@pytest.mark.parametrize("repeats", [5, 60])
+def test_a_slot_fixed_by_another_of_hundreds_of_tokens_comes_out_exact(rng, slot, repeats):
+    product, price = rng.permutation(np.repeat(np.arange(1, 401), repeats)), rng.integers(1, 300, 401)
+    noise = [(rng.integers(1, 9, len(product)), ordered(9)) for _ in range(5)]
+    drawn = imitate("tree", examples([(product, slot(401)), (price[product], slot(300))], noise))
+    assert (drawn[:, 1] == price[drawn[:, 0]]).all()
+
+
+def test_rare_nulls_stay_together_in_a_large_table(rng):
+    present = np.arange(50_000) % 5000 > 0
+    rows = [(rng.integers(1, 100, 50_000) * present, ordered(100)) for _ in range(2)]
+    drawn = imitate("tree", examples(rows))
+    assert np.count_nonzero(drawn[:, 0] == 0) == 10
+    assert ((drawn[:, 0] == 0) == (drawn[:, 1] == 0)).all()
+
+
+def test_a_tiny_table_keeps_its_marginals(rng):
+    tokens = rng.integers(0, 6, 45)
+    assert sorted(imitate("tree", examples([(tokens, category(6))]))[:, 0]) == sorted(tokens)
+
+
+def test_stratified_draws_leave_no_pattern_between_rows_or_slots(rng):
+    drawn = imitate("tree", examples([(rng.integers(1, 50, 20_000), ordered(50)) for _ in range(2)]))
+    assert abs(correlation(drawn[:, 0], drawn[:, 1])) < 0.03
+    assert all(abs(correlation(drawn[lag:, 0], drawn[:-lag, 0])) < 0.03 for lag in range(1, 14))
+    assert drawn[:, 0].reshape(-1, 50).mean(axis=1).std() == pytest.approx(2, rel=0.15)
+
+
+def test_a_counter_needs_few_leaves(rng):
+    families = np.arange(600) // 20
+    day = rng.integers(1, 380, 30)[families] + np.arange(600) % 20
+    given = examples([(day, ordered(512))], families=families)
+    chain = train("tree", given)
+    assert len(chain.leaves) <= 4
+    assert (np.diff(draw(chain, given)[:, 0])[given.follows[1:]] == 1).all()
+
+
+def test_siblings_who_share_a_key_share_its_value(rng):
+    families = np.arange(6000) // 30
+    product = rng.integers(1, 5, 6000)
+    price = rng.integers(1, 200, (200, 5))[families, product]
+    drawn = imitate("tree", examples([(product, category(5)), (price, ordered(200))], families=families))
+    assert len(set(zip(families, *drawn.T, strict=True))) == len(set(zip(families, drawn[:, 0], strict=True)))
+
+
+def test_many_weak_effects_add_up(rng):
+    causes = rng.integers(1, 11, (10, 2000))
+    given = examples([(causes.sum(axis=0), ordered(101))], [(cause, ordered(11)) for cause in causes])
+    assert correlation(imitate("tree", given)[:, 0], causes.sum(axis=0)) > 0.95
+
+
+def test_a_wide_table_finds_a_distant_slot(rng):
+    rows = [(rng.integers(1, 6, 200), category(6)) for _ in range(150)]
+    drawn = imitate("tree", examples([*rows, (6 - rows[40][0], category(6))]))
+    assert (drawn[:, -1] == 6 - drawn[:, 40]).all()
+
+
+def test_a_damaged_chain_is_refused_or_harmless(rng):
+    families, causes = np.arange(900) // 9, rng.integers(1, 11, (3, 900))
+    rows = [(causes.sum(axis=0), ordered(31)), (families % 20 + np.arange(900) % 9 + 1, ordered(40))]
+    given = examples(rows, [(cause, ordered(11)) for cause in causes], families)
+    chain, refused = train("tree", given), 0
+    for name in ("stages", "nodes", "leaves", "tokens", "weights", "terms", "effects") * 40:
+        array = getattr(chain, name).copy()
+        limits = np.iinfo(array.dtype)
+        array.flat[rng.integers(array.size)] = rng.choice([limits.min, -2, -1, 0, 1, 700, limits.max])
+        try:
+            damaged = replace(chain, **{name: array})
+        except ValueError:
+            refused += 1
+        else:
+            assert ((drawn := draw(damaged, given)) >= 0).all() and (drawn < [31, 40]).all()
+    assert refused > 50
+    with pytest.raises(ValueError, match="sides"):
+        replace(chain, sides=chain.sides[:1])
