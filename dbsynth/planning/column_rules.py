@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -23,17 +24,19 @@ from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.copies import Copy, find_copies
 from dbsynth.rules.dependencies import Fixed, find_fixed, find_presences
 from dbsynth.rules.expected import expected_orderings
-from dbsynth.rules.forests import find_places, find_trails
+from dbsynth.rules.forests import find_places, find_steps, find_trails
 from dbsynth.rules.formulas import find_formulas
 from dbsynth.rules.interface import SUPPORT, Tally
 from dbsynth.rules.keys import find_keys
 from dbsynth.rules.orderings import Bounds, Ordering, find_orderings
+from dbsynth.rules.subtypes import Subtypes, find_subtypes
 from dbsynth.schema import Kind, Link, Schema, Unique, Use
 
 # An offset pays when it leaves this share of the column's own spread, or less.
 OFFSET_SPREAD = 0.4
 MOST_PER_COLUMN = 4  # orderings or NULL rules; a wide table of rising columns would otherwise have them all
 NUMERIC = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
+_TYPE_NAME = re.compile("typ|kind|class|discrim|polymorph", re.I)
 CIRCULAR = "its columns already follow other rules"
 
 
@@ -108,10 +111,38 @@ class ColumnRules:
             elif link.use == Use.TREE:
                 texts = [o.column for o in self.free() if o.column and not o.axis]
                 self._tally(find_places(self.cells, self.free(), link.name))
+                self._tally(find_steps(self.cells, texts, link.name))
                 self._tally(find_trails(self.cells, texts, list(self.operands), link.name))
         for link in self.world.structure.incoming(self.name):
             if (self.world.tables[link.child].parents[link.name] >= 0).any():
                 self._tally(find_aggregates(self.cells, self.free(), link, self._amounts(link.child)))
+
+    def subtypes(self) -> Subtypes | None:
+        incoming = [link for link in self.world.structure.incoming(self.name) if link.use == Use.OWNER]
+        links = [k for k in incoming if set(k.columns) == set(self.schema.tables[k.child].primary_key)]
+        kept = {link.columns[0] for link in self.links if link.use == Use.KEPT and len(link.columns) == 1}
+        tables = {_letters(name) for link in links for name in (link.child, self.name)}
+
+        def public(column: str, label: str) -> bool:
+            named = any(_letters(label) in table or table in _letters(label) for table in tables)
+            return (
+                column in kept
+                or (named and len(label) > 2)
+                or label in self._release(self.operands[column]).to_pylist()
+            )
+
+        columns = [c for c in self.operands if _TYPE_NAME.search(c) and (c in kept or self.draft.modelled(c))]
+        rule = (
+            find_subtypes(self.cells, links, [c for c in columns if not self.draft.constrained(c)], public)
+            if links
+            else None
+        )
+        if not rule or not self.draft.allows(rule):
+            return None
+        self.draft.accept(rule)
+        if isinstance(estimate := self.draft.producers.get(rule.column), Modelled | Derived):
+            self.draft.producers[rule.column] = Tallied(rule, estimate)
+        return rule
 
     def _amounts(self, child: str) -> list[Operand]:
         table, frame = self.schema.tables[child], self.world.tables[child].frame
@@ -245,7 +276,8 @@ class ColumnRules:
                 link.name for link in self.links if self.plans.get(link.parent) and link.use != Use.KEPT
             }
             guesses = expected_orderings(own, [o for o in parents if o.path[0] in owners])
-            found = ((o, "the names imply it") for o in guesses if not o.broken(self.cells))
+            used = (o for o in guesses if not self.cells.size or o.sides(self.cells)[2].any())
+            found = ((o, "the names imply it") for o in used if not o.broken(self.cells))
         else:
             found = (
                 (o, FOUND) for o in find_orderings(self.cells, own, [*parents, *self._neighbour(leader)])
@@ -338,6 +370,10 @@ class ColumnRules:
             if self.draft.allows(rule) and self.draft.depend(rule.column, rule.operands):
                 self.draft.producers[rule.column] = replace(producer, presences=(*producer.presences, rule))
                 self.draft.accept(rule)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _spread(ticks: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from dbsynth.config import Config
 from dbsynth.databases.interface import Source
+from dbsynth.planning.paths import with_path_trees
 from dbsynth.planning.plan import plan_tables
 from dbsynth.planning.selection import select
 from dbsynth.planning.source_rows import SourceWorld
@@ -37,6 +38,7 @@ def explain(source: Source, config: Config, progress: Progress) -> Explanation:
         schema = select(source.reflect(), config)
     structure, frames = survey(source, schema, config, progress)
     with progress.stage("plan"):
+        structure = with_path_trees(schema, structure, frames)
         plans = plan_tables(schema, SourceWorld(structure, frames), config)
     return Explanation(tuple(map(_explain_table, plans.values())), (*source.notes, *structure.notes))
 

@@ -28,7 +28,7 @@ from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
 
 RULE_KINDS = (
     *("all", "aggregate", "agreement", "balance", "copy", "date_part", "distinct", "fixed", "formula"),
-    *("key", "line_number", "ordering", "place", "presence", "root_link", "trail"),
+    *("key", "line_number", "ordering", "place", "presence", "root_link", "steps", "subtypes", "trail"),
 )
 _KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)
 
@@ -74,7 +74,9 @@ def describe_fields(
 
 def _implied_keys(table: Table, world: SourceWorld) -> tuple[Unique, ...]:
     declared = [set(unique.columns) for unique in table.uniques if not unique.where]
-    referenced = dict.fromkeys(link.parent_columns for link in world.structure.incoming(table.name))
+    referenced = dict.fromkeys(
+        link.parent_columns for link in world.structure.incoming(table.name) if link.columns
+    )
     return tuple(
         Unique(f"the key ({', '.join(columns)})", columns)
         for columns in referenced
@@ -166,6 +168,7 @@ def _plan_synthesised(
     if owner and in_families:
         leader = arrange(draft, world, owner, operands)
         draft.leader = leader.column if leader else None
+    subtypes = rules.subtypes()
     rules.tallies()
     rules.copies(links.inherited, leader)
     rules.formulas()
@@ -198,6 +201,7 @@ def _plan_synthesised(
         series,
         tuple(draft.rules),
         tuple(draft.verdicts.values()),
+        subtypes,
     )
 
 

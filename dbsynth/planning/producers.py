@@ -236,7 +236,7 @@ class Tallied:
     """Computed from other rows once they exist. Until then its estimate tells the children what to be."""
 
     rule: Tally
-    estimate: Modelled
+    estimate: Modelled | Derived
 
     @property
     def column(self) -> str:
@@ -259,5 +259,5 @@ Producer = Serial | Constant | Kept | Derived | Numbered | Modelled | Tallied
 def modelled(producer: Producer) -> Modelled | None:
     """The part of a producer that the generator draws, if any."""
     if isinstance(producer, Tallied):
-        return producer.estimate
+        producer = producer.estimate
     return producer if isinstance(producer, Modelled) else None

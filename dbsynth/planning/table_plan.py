@@ -13,6 +13,7 @@ from dbsynth.rules.agreements import Agreement, Distinct
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.rules.forests import RootLink
 from dbsynth.rules.interface import Rule
+from dbsynth.rules.subtypes import Subtypes
 from dbsynth.schema import Limits, Table, TableStructure, Unique, Use
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints
@@ -53,6 +54,7 @@ class TablePlan:
     series: Series | None = None
     rules: tuple[Rule, ...] = ()  # the discovered rules in force
     verdicts: tuple[Verdict, ...] = ()
+    subtypes: Subtypes | None = None
     kept_parents: dict[str, Ints] = field(default_factory=dict)  # of a LATE link, only 0 or -1
     kept_orphans: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from dbsynth.rules.interface import SUPPORT, shuffled
 from dbsynth.schema import Link
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
+
+_TALLY_NAME = re.compile(r"count$|^num|total|^sum|balance", re.I)
 
 
 @stored
@@ -64,7 +67,7 @@ def find_aggregates(
 ) -> Iterator[Aggregate]:
     """Columns of `own` that count the rows of `link`'s child, or sum its `numbers`."""
     whole = np.flatnonzero(cells.whole(link.name))
-    own = [o for o in own if o.axis and not o.axis.moment and _informative(cells.ticks(o)[0][whole])]
+    own = [o for o in own if o.axis and not o.axis.moment and _informative(o, cells.ticks(o)[0][whole])]
     if not own:
         return
     # Price times quantity is worth trying where a child has few numbers to pair.
@@ -80,7 +83,9 @@ def find_aggregates(
                     yield rule
 
 
-def _informative(ticks: Ints) -> bool:
+def _informative(operand: Operand, ticks: Ints) -> bool:
+    if _TALLY_NAME.search(operand.column or ""):
+        return bool(ticks.any())
     # Matching a whole count or sum is stronger evidence than not breaking an inequality.
     return bool((ticks != ticks[shuffled(len(ticks))]).sum() >= SUPPORT / 2)
 

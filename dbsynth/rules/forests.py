@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +20,7 @@ from dbsynth.tokens import Ints, Mask
 
 # Any number of roots has depth 0, so the evidence for these rules is in the rows that have a parent.
 LEAST_CHILDREN = 3
+_DEPTH = re.compile("depth|level", re.I)
 SEPARATORS = "/.,-:|>"
 
 
@@ -48,6 +52,13 @@ class Forest:
         for level in reversed(self.levels[1:]):
             np.add.at(sizes, self.parents[level], sizes[level])
         return sizes
+
+    def trails(self, labels: pa.StringArray, separator: str) -> pa.StringArray:
+        trails, above = labels, self.parents
+        while (above >= 0).any():
+            trails = pc.coalesce(pc.binary_join_element_wise(take(labels, above), trails, separator), trails)
+            above = np.where(above < 0, -1, self.parents[above])
+        return trails
 
     def lefts(self, per_tree: bool) -> Ints:
         """Each row's left bound, counted from 1, with siblings in row order."""
@@ -115,6 +126,7 @@ class Trail:
     separator: str
     prefix: str
     suffix: str
+    bare_root: bool = False  # a root has no label, as in a URL
 
     distinct = True
 
@@ -124,16 +136,59 @@ class Trail:
 
     def tally(self, cells: TableCells) -> pa.StringArray:
         forest, labels = Forest(cells.parents(self.link)), cells.text(Operand((), self.label)).fill_null("")
-        trails, above = labels, forest.parents
-        while (above >= 0).any():
-            trails = pc.coalesce(
-                pc.binary_join_element_wise(take(labels, above), trails, self.separator), trails
-            )
-            above = np.where(above < 0, -1, forest.parents[above])
-        return pc.binary_join_element_wise(self.prefix, trails, self.suffix, "")
+        if self.bare_root:
+            labels = pc.if_else(forest.depths == 0, "", labels)
+        return pc.binary_join_element_wise(
+            self.prefix, forest.trails(labels, self.separator), self.suffix, ""
+        )
 
     def broken(self, cells: TableCells) -> int:
         return int((hash_text(self.tally(cells)) != cells.hashes(Operand((), self.column))).sum())
+
+
+@stored
+class Steps:
+    """A path of fixed-width steps, each numbering a row among its siblings."""
+
+    column: str
+    link: str
+    width: int
+    digits: str
+
+    distinct = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} numbers each step down from the root"
+
+    def tally(self, cells: TableCells) -> pa.StringArray:
+        forest, numbers = Forest(cells.parents(self.link)), np.empty(cells.size, np.int64)
+        order = np.argsort(forest.parents, kind="stable")
+        numbers[order] = run_places(run_starts(forest.parents[order]))[0] + 1
+        base, digits = len(self.digits), pa.array(list(self.digits))
+        places = [digits.take(numbers // min(base**at, 2**62) % base) for at in reversed(range(self.width))]
+        return forest.trails(pc.binary_join_element_wise(*places, ""), "")
+
+    def broken(self, cells: TableCells) -> int:
+        above = cells.hashes(Operand((self.link,), self.column))
+        stems = hash_text(pc.utf8_slice_codeunits(cells.text(Operand((), self.column)), 0, -self.width))
+        return int(((above != stems) & (above != 0)).sum())
+
+
+def find_steps(cells: TableCells, columns: Sequence[str], link: str) -> Iterator[Steps]:
+    for column in columns if (cells.parents(link) >= 0).any() else ():
+        paths = cells.text(Operand((), column))
+        width = pc.min(pc.utf8_length(paths)).as_py()
+        if width and not paths.null_count and pc.all(pc.ascii_is_alnum(paths)).as_py():
+            lower = pc.any(pc.match_substring_regex(paths, "[a-z]")).as_py()
+            rule = Steps(
+                column,
+                link,
+                width,
+                string.digits + (string.ascii_lowercase if lower else string.ascii_uppercase),
+            )
+            if not rule.broken(cells):
+                yield rule
 
 
 @stored
@@ -182,9 +237,10 @@ def find_places(cells: TableCells, own: Sequence[Operand], link: str) -> Iterato
         per_tree = bool((lefts[forest.roots] == lefts.min()).all())
         yield Place(left, link, "left", int(lefts.min()), per_tree)
         yield Place(right, link, "right", int(lefts.min()), per_tree)
-    for operand, ticks in numbers if nested or (forest.depths > 0).sum() >= LEAST_CHILDREN else ():
+    for operand, ticks in numbers if nested or forest.depths.any() else ():
         depth, tree = Place(operand, link, "depth", int(ticks.min())), Place(operand, link, "tree", 1)
-        if depth.first in (0, 1) and not depth.misfits(forest, ticks).any():
+        evident = nested or (forest.depths > 0).sum() >= LEAST_CHILDREN or _DEPTH.search(depth.column)
+        if evident and depth.first in (0, 1) and not depth.misfits(forest, ticks).any():
             yield depth
         elif per_tree and len(set(ticks)) == len(set(forest.roots)) and not tree.misfits(forest, ticks).any():
             yield tree
@@ -194,17 +250,20 @@ def find_trails(
     cells: TableCells, columns: Sequence[str], labels: Sequence[str], link: str
 ) -> Iterator[Trail]:
     forest = Forest(cells.parents(link))
-    if (forest.depths > 0).sum() < LEAST_CHILDREN:
-        return
     row = np.flatnonzero(forest.depths == 1)[:1]
     pair = np.concatenate([forest.parents[row], row])
     seen = {c: cells.world.text(cells.table, pair, Operand((), c)).to_pylist() for c in {*columns, *labels}}
-    for column in columns:
-        trail = seen[column][1] or ""
+    for column, label in product(columns if len(row) else (), labels):
+        trail, (root, own) = seen[column][1] or "", seen[label]
         prefix, suffix = (end if end in SEPARATORS else "" for end in (trail[:1], trail[-1:]))
-        for label in labels:
-            for separator in (*SEPARATORS, *(f" {s} " for s in SEPARATORS)):
-                if all(seen[label]) and trail == prefix + separator.join(seen[label]) + suffix:
-                    rule = Trail(column, link, label, separator, prefix, suffix)
-                    if not rule.broken(cells):
-                        yield rule
+        for separator in (*SEPARATORS, *(f" {s} " for s in SEPARATORS)) if root and own else ():
+            forms = {
+                f"{prefix}{root}{separator}{own}{suffix}": Trail(
+                    column, link, label, separator, prefix, suffix
+                ),
+                f"{separator}{own}{suffix}": Trail(
+                    column, link, label, separator, "", suffix, bare_root=True
+                ),
+            }
+            if trail in forms and not forms[trail].broken(cells):
+                yield forms[trail]

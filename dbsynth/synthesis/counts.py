@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dbsynth.stored import stored
-from dbsynth.tokens import Ints, Tokens
+from dbsynth.tokens import Ints
 
 # With no source to learn from: some parents have none, most a few, and a few many.
 _GUESS = np.array([[0, 1, 2, 3, 5, 8, 15], [20, 30, 20, 14, 10, 4, 2]])
@@ -18,6 +18,8 @@ class Counts:
     values: Ints  # rising
     parents: Ints  # how many have each
     common: Ints  # the values that are not rounded
+    # For parents in a forest, by depth token: 2 where all have children, 0 where none has, and otherwise 1.
+    levels: Ints | None = None
 
     @classmethod
     def guessed(cls) -> Counts:
@@ -32,17 +34,17 @@ class Counts:
         rounded = np.where(parents >= k, values, (values + unit // 2) // unit * unit)
         return cls(*np.unique(rounded[inverse], return_counts=True), values[parents >= k])
 
-    def weights(self, tokens: Tokens, rng: np.random.Generator) -> Ints:
-        """The source's counts, dealt to parents in the order of the count tokens that they drew."""
-        order = np.argsort(tokens + rng.random(len(tokens)))
-        points = (np.arange(len(tokens)) + 0.5) / max(len(tokens), 1) * self.parents.sum()
-        counts = np.empty(len(tokens), np.int64)
+    def weights(self, ranks: Ints, rng: np.random.Generator) -> Ints:
+        """The source's counts, dealt to parents in the order of their ranks."""
+        order = np.argsort(ranks + rng.random(len(ranks)))
+        points = (np.arange(len(ranks)) + 0.5) / max(len(ranks), 1) * self.parents.sum()
+        counts = np.empty(len(ranks), np.int64)
         counts[order] = self.values[np.searchsorted(np.cumsum(self.parents), points, side="right")]
         return counts
 
-    def deal(self, tokens: Tokens, total: int, least: int, most: int, rng: np.random.Generator) -> Ints:
+    def deal(self, ranks: Ints, total: int, least: int, most: int, rng: np.random.Generator) -> Ints:
         """Counts from `least` to `most` that add up to `total`, or come as near as they can."""
-        counts = np.clip(self.weights(tokens, rng), least, most)
+        counts = np.clip(self.weights(ranks, rng), least, most)
         rounded, usual = ~np.isin(counts, self.common), min(most, int(self.values[-1]))
         if abs(total - counts.sum()) <= counts[rounded].sum() / 10:
             _spread(counts, total, rounded, max(least, 1), most, rng)

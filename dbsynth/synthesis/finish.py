@@ -53,7 +53,7 @@ def _fill(run: Run, table: TableModel, link: Link) -> None:
         spooled.parents[link.name] = root.parents(TableCells(run, link.child))
         return
     rows, candidates = np.flatnonzero(spooled.parents[link.name] >= 0), run.candidates(link)
-    tokens = run.count_tokens(link, candidates)
+    tokens = run.count_ranks(link, candidates)
     weights = run.counts(link).deal(tokens, len(rows), 0, run.most_children(link), rng)
     matcher = Matcher(run, link, plan.agreements, candidates, weights, rng)
     nullable = may_lack_parent(plan.table, link)

@@ -3,35 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from dbsynth.config import Config
 from dbsynth.databases.interface import Source
 from dbsynth.generators import train
 from dbsynth.generators.interface import Generator
 from dbsynth.planning.frames import Frame
-from dbsynth.planning.pins import read_pins
+from dbsynth.planning.paths import with_path_trees
+from dbsynth.planning.pins import Pins, read_pins
 from dbsynth.planning.plan import plan_tables
 from dbsynth.planning.selection import select
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.survey import survey
 from dbsynth.progress import Progress
-from dbsynth.schema import Schema, Structure
+from dbsynth.schema import Definition, Schema, Structure
 from dbsynth.synthesis.encoding import encode_tables
 from dbsynth.synthesis.lessons import Lesson, Teacher
 from dbsynth.synthesis.model import Model, TableModel
 from dbsynth.workers import Workers
 
 
-def fit_model(source: Source, config: Config, workers: Workers, progress: Progress) -> Model:
+@dataclass(frozen=True)
+class Reading:
+    """All that is needed from the source, so that its snapshot can be given up before training."""
+
+    schema: Schema
+    definition: Definition | None
+    structure: Structure
+    frames: dict[str, Frame]
+    pins: dict[str, Pins]
+    notes: tuple[str, ...]
+
+
+def read_source(source: Source, config: Config, progress: Progress, ddl: bool = True) -> Reading:
+    """Without `ddl`, the model will serve only an existing schema or another engine."""
     with progress.stage("reflect"):
         schema = select(source.reflect(), config)
-        definition = source.definition(schema)
+        definition = source.definition(schema) if ddl else None
     structure, frames = survey(source, schema, config, progress)
     pins = read_pins(source, schema, structure, frames, config)
-    model = learn(schema, structure, frames, config, workers, progress)
-    tables = {name: replace(table, pins=pins.get(name)) for name, table in model.tables.items()}
-    return replace(model, definition=definition, tables=tables, notes=tuple(source.notes))
+    return Reading(schema, definition, structure, frames, pins, tuple(source.notes))
+
+
+def train_model(reading: Reading, config: Config, workers: Workers, progress: Progress) -> Model:
+    """Uses up the reading: its rows are let go as soon as they are learned."""
+    model = learn(reading.schema, reading.structure, reading.frames, config, workers, progress)
+    reading.frames.clear()
+    tables = {name: replace(table, pins=reading.pins.get(name)) for name, table in model.tables.items()}
+    return replace(model, definition=reading.definition, tables=tables, notes=reading.notes)
+
+
+def fit_model(
+    source: Source, config: Config, workers: Workers, progress: Progress, ddl: bool = True
+) -> Model:
+    return train_model(read_source(source, config, progress, ddl), config, workers, progress)
 
 
 def learn(
@@ -43,6 +69,7 @@ def learn(
     progress: Progress,
 ) -> Model:
     """Plan and train on rows already read. The model has no DDL yet."""
+    structure = with_path_trees(schema, structure, frames)
     world = SourceWorld(structure, frames)
     with progress.stage("plan"):
         plans = plan_tables(schema, world, config)

@@ -15,7 +15,7 @@ from dbsynth.planning.producers import modelled
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.rules.cells import Path
-from dbsynth.schema import Role, Use
+from dbsynth.schema import Link, Role, Use
 from dbsynth.synthesis.association import strongest_ties
 from dbsynth.synthesis.choices import find_clusters
 from dbsynth.synthesis.context import PLACE_SLOTS, Families, gather
@@ -51,10 +51,7 @@ class Teacher:
     def lessons(self, plan: TablePlan) -> Iterator[Lesson]:
         name, rows, encoded = plan.name, self.world.tables[plan.name], self.encoded[plan.name]
         counted = [link for link in plan.structure.links if link.use != Use.KEPT]
-        counts = {
-            k.name: Counts.of(self.world.children(k)[: self._training(k.parent)], self.config.k)
-            for k in counted
-        }
+        counts = {link.name: self._counts(link) for link in counted}
         learnable = plan.structure.role == Role.SYNTHESISE and rows.learnable >= self.config.k
         features = self._features(plan) if learnable else ()
         if learnable:
@@ -81,8 +78,16 @@ class Teacher:
         repeated = repeats(hash_rows([np.cumsum(~rows.follows), *rows.matrix[rows.order][:, slots].T]))
         return tuple(slots) if repeated.mean() < 0.01 else ()
 
-    def _training(self, table: str) -> int:
-        return self.world.tables[table].frame.training
+    def _counts(self, link: Link) -> Counts:
+        parents, structure = self.world.tables[link.parent], self.world.structure.tables[link.parent]
+        children = self.world.children(link)[: parents.frame.training]
+        counts = Counts.of(children, self.config.k)
+        # The top of a forest of people is one person, of whom this would tell.
+        if not structure.link_for(Use.TREE) or structure.role != Role.SYNTHESISE or structure.people:
+            return counts
+        depths, size = parents.matrix[: len(children), 0], self.encoded[link.parent].slots[0].size
+        rows, named = np.bincount(depths, minlength=size), np.bincount(depths, children > 0, size)
+        return replace(counts, levels=(named > 0).astype(np.int64) + (named == rows))
 
     def _features(self, plan: TablePlan) -> tuple[Feature, ...]:
         rows, order = self.world.tables[plan.name], self.world.tables[plan.name].order

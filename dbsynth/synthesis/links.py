@@ -70,7 +70,7 @@ class Linker:
         parents = parents[self._can_have_children(link, parents)]
         ownerless = round(size * self.model.ownerless) if len(parents) else size * link.optional
         least = int(self.run.needs_child(link) and size - ownerless >= len(parents))
-        tokens = self.run.count_tokens(link, parents)
+        tokens = self.run.count_ranks(link, parents)
         counts = self.run.counts(link).deal(tokens, size - ownerless, least, cap, self.rng)
         return np.concatenate([np.repeat(parents, counts), np.full(ownerless, -1)])
 
@@ -162,6 +162,11 @@ class Linker:
     def _sort_by_depth(self) -> None:
         self.tokens[: self.model.pins.size if self.model.pins else 0, 0] = 1
         order = np.argsort(self.tokens[:, 0], kind="stable")
+        # The drawn depths only rank the rows. The levels get the source's shares, and one root stays one.
+        shares = self.model.layout.shares[self.model.choices[0].block][0]
+        ends = np.rint(np.cumsum(shares[1:]) / shares[1:].sum() * self.size).clip(1)
+        ends[0] = 1 if round(shares[1] * self.plan.rows) == 1 and ends[0] < self.size else ends[0]
+        self.tokens[order, 0] = np.searchsorted(ends[:-1], np.arange(self.size), side="right") + 1
         self.tokens = self.tokens[order]
         self.rows.parents = {link: parents[order] for link, parents in self.rows.parents.items()}
         self.families = Families.of(np.zeros(self.size, bool))
@@ -170,7 +175,7 @@ class Linker:
         candidates = self.run.candidates(link)
         if choice.favourites is not None:
             return self._match_kept(choice, link, rows, tokens, candidates)
-        counted, most = self.run.count_tokens(link, candidates), self.run.most_children(link)
+        counted, most = self.run.count_ranks(link, candidates), self.run.most_children(link)
         weights = self.run.counts(link).deal(counted, len(rows), 0, most, self.rng)
         clusters = (
             choice.clusters.of(self.run.tables[link.parent].tokens(candidates)) if choice.clusters else None
@@ -237,7 +242,7 @@ class Linker:
         """Hang one level of the forest under the level above, or failing that any earlier row."""
         earlier, rows = self.run.candidates(link, start), np.arange(start, stop)
         level = earlier[earlier >= above]
-        weights = self.run.counts(link).weights(self.run.count_tokens(link, level), self.rng)
+        weights = self.run.counts(link).weights(self.run.count_ranks(link, level), self.rng)
         self.matchers[link.name] = Matcher(self.run, link, self.plan.agreements, level, weights, self.rng)
         self._nearest = Matcher(
             self.run, link, self.plan.agreements, earlier, np.ones(len(earlier)), self.rng

@@ -15,7 +15,7 @@ from dbsynth.schema import Kind, Link, Schema, Unique, Use
 from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.model import Model, count_block
 from dbsynth.synthesis.spool import Spool, SpoolRows
-from dbsynth.tokens import Ints, Tokens
+from dbsynth.tokens import MAX_TOKENS, Ints
 from dbsynth.workers import Workers
 
 UNLIMITED = 2**40
@@ -43,6 +43,10 @@ class Run(World):
         """The rows that a link may name: those that will be loaded, and have the key."""
         rows, table = self.tables[link.parent], self.schema.tables[link.parent]
         found = np.flatnonzero(rows.alive[:before])
+        subtypes = self.model.tables[link.parent].plan.subtypes
+        for rival in subtypes.links if subtypes and link in subtypes.links else ():
+            if rival != link and rival.child in self.tables:
+                found = np.setdiff1d(found, self.tables[rival.child].parents[rival.name])
         for column in link.parent_columns:
             if table.by_name[column].nullable:
                 found = found[present(rows.take(column, found))]
@@ -51,12 +55,16 @@ class Run(World):
     def counts(self, link: Link) -> Counts:
         return self.model.tables[link.child].counts.get(link.name) or Counts.guessed()
 
-    def count_tokens(self, link: Link, parents: Ints) -> Tokens:
+    def count_ranks(self, link: Link, parents: Ints) -> Ints:
+        """For each parent, a number that is higher the more children it should have."""
         span = self.model.tables[link.parent].layout.spans.get(count_block(link.name))
-        if span is None or not len(parents):
-            return np.zeros(len(parents), np.int16)
-        parts = np.array_split(parents, len(parents) // 100_000 + 1)
-        return np.concatenate([self.tables[link.parent].tokens(part)[:, span.start].copy() for part in parts])
+        ranks = self._slot(link.parent, parents, span.start) if span else np.zeros(len(parents), np.int64)
+        levels = self.counts(link).levels
+        return ranks if levels is None else ranks + MAX_TOKENS * levels[self._slot(link.parent, parents, 0)]
+
+    def _slot(self, table: str, rows: Ints, slot: int) -> Ints:
+        parts = np.array_split(rows, len(rows) // 100_000 + 1)
+        return np.concatenate([self.tables[table].tokens(part)[:, slot].astype(np.int64) for part in parts])
 
     def needs_child(self, link: Link) -> bool:
         """Whether every parent must point back at one of its own children."""

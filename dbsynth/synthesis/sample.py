@@ -31,7 +31,6 @@ MOST_LOST = 0.1
 def sample_model(
     model: Model, target: Target, config: Config, workers: Workers, progress: Progress
 ) -> Summary:
-    assert model.definition
     with (
         target.fill(model.schema)
         if config.data_only
@@ -139,7 +138,7 @@ def _adopt(run: Run, name: str) -> None:
     for link in run.structure.tables[name].links:
         parents = run.existing.get(link.parent)
         rows.parents[link.name] = np.full(len(values), -1)
-        if parents is not None and set(link.parent_columns) <= set(parents.column_names):
+        if parents is not None and link.columns and set(link.parent_columns) <= set(parents.column_names):
             rows.parents[link.name] = find_rows(
                 values.select(link.columns), parents.select(link.parent_columns)
             )

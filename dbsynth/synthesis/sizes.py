@@ -7,6 +7,7 @@ from collections import Counter
 from dbsynth.config import Config
 from dbsynth.errors import ConstraintError, UsageError
 from dbsynth.planning.producers import Serial
+from dbsynth.planning.selection import is_excluded, select
 from dbsynth.schema import Column, Role, Use
 from dbsynth.synthesis.run import Run
 
@@ -18,10 +19,13 @@ def wanted_sizes(run: Run, config: Config) -> dict[str, int]:
     """The sizes asked for. A table given its own size takes the tables that it owns along."""
     sizes: dict[str, int] = {}
     factors: dict[str, float] = {}
+    chosen = _chosen(run, config)
     for name, table in run.model.tables.items():
         plan, asked = table.plan, config.table(name).rows
         if name in run.existing:
             sizes[name] = len(run.existing[name])
+        elif name not in chosen and plan.structure.role == Role.SYNTHESISE:
+            sizes[name] = factors[name] = 0
         elif plan.structure.role != Role.SYNTHESISE:
             if asked not in (None, plan.rows):
                 raise UsageError(
@@ -41,6 +45,18 @@ def wanted_sizes(run: Run, config: Config) -> dict[str, int]:
                 f'"{name}" would get over {MOST_ROWS:,} rows, the most a table can. Lower --scale or --rows.'
             )
     return sizes
+
+
+def _chosen(run: Run, config: Config) -> set[str]:
+    """The tables to fill. The model's schema is built whole, so the rest are there and empty."""
+    tables = run.model.schema.tables
+    chosen = [
+        name for name in select(run.model.schema, config).tables if not is_excluded(tables[name], config)
+    ]
+    for name in chosen:
+        required = (link.parent for link in run.structure.tables[name].links if not link.optional)
+        chosen += [parent for parent in required if parent not in chosen]
+    return {name for name in chosen if config.table(name).role != Role.EMPTY}
 
 
 def first_keys(run: Run, sizes: dict[str, int]) -> dict[str, int]:
@@ -89,10 +105,16 @@ def _largest(column: Column) -> int:
 
 def feasible_size(run: Run, name: str, size: int, config: Config) -> int:
     """The size nearest to the one asked for that the table's keys and parents allow."""
+    if not size:
+        return 0
     plan, explicit = run.model.tables[name].plan, config.table(name).rows is not None
     owner = plan.structure.link_for(Use.OWNER)
     if owner and not explicit and run.needs_child(owner):
         size = max(size, len(run.candidates(owner)))
+    subtypes = run.model.tables[owner.parent].plan.subtypes if owner else None
+    if owner and subtypes and owner in subtypes.links and not explicit:
+        last = all(link == owner or link.child in run.tables for link in subtypes.links)
+        size = len(run.candidates(owner)) if last and subtypes.complete else size
     limits = [(room, f"{unique.name} has room for no more") for room, unique in run.capacities(name)]
     for link in plan.structure.links:
         if not link.optional and link.use not in (Use.TREE, Use.LATE) and not len(run.candidates(link)):
