@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 import numpy as np
@@ -114,23 +114,29 @@ class _Column:
 
     def leaked(self, hits: pa.StringArray) -> int:
         """How many of the withheld values that the target holds cannot be put down to chance."""
-        subjects = self.frame.subjects
-        halved = len(np.unique(subjects[mask(self.values.is_valid())])) >= HALVABLE * self.k
-        taught = mix(subjects) % 2 == 0 if halved else np.ones(len(subjects), bool)
-        unseen = self.withheld
-        if halved:
-            unseen = unseen.filter(_among(unseen, self.leaves.filter(mix(self.subjects) % 2 == 1)))
-        draws = list(self._invent(np.flatnonzero(taught)))
-        chance = np.mean([_among(unseen, draw).mean() for draw in draws]) if len(unseen) else 1.0
-        if beyond_chance(len(hits), len(self.withheld), float(chance)):
+        subjects, everyone = self.frame.subjects, np.arange(len(self.values))
+        half, unseen = everyone, self.withheld
+        if len(np.unique(subjects[mask(self.values.is_valid())])) >= HALVABLE * self.k:
+            half = np.flatnonzero(mix(subjects) % 2 == 0)
+            unseen = unseen.filter(~_among(unseen, self.leaves.filter(mix(self.subjects) % 2 == 0)))
+        draws = list(self._invent(half, self.k))
+
+        def too_many(draws: Iterable[pa.StringArray]) -> bool:
+            chance = np.mean([_among(unseen, draw).mean() for draw in draws]) if len(unseen) else 1.0
+            return beyond_chance(len(hits), len(self.withheld), float(chance))
+
+        # A pattern that just k subjects share shows in half of them only under half the threshold.
+        if too_many(draws) and too_many(self._invent(half, self.k // 2)):
             return len(hits)
+        # The whole column's patterns count too, but a source value never vouches for itself.
+        draws += [draw.filter(~_among(draw, self.withheld)) for draw in self._invent(everyone, self.k)]
         longest = hits.take(pc.array_sort_indices(pc.utf8_length(hits), order="descending")[:EXAMINED])
         return _count_unexplained(longest, pc.unique(pa.concat_arrays(draws)))
 
-    def _invent(self, rows: Ints) -> Iterator[pa.StringArray]:
+    def _invent(self, rows: Ints, k: int) -> Iterator[pa.StringArray]:
         """Columns as long as the target's, by a codec that saw only these rows."""
         values, size = self.values.take(rows), len(self.clone.values)
-        codec = fit_codec(self.field, Evidence(values, self.frame.subjects[rows], self.k, self.frame.total))
+        codec = fit_codec(self.field, Evidence(values, self.frame.subjects[rows], k, self.frame.total))
         tokens = codec.encode(values)
         for turn in range(min(-(-INVENTED // size), MOST_DRAWS)):
             random = stream(turn, "chance", self.field.table, self.field.name)
@@ -140,7 +146,7 @@ class _Column:
 
 def _count_unexplained(hits: pa.StringArray, invented: pa.StringArray) -> int:
     """The values that stay hard to guess for one who knows how invented ones begin, end and are worded."""
-    known = invented[: 5 * INVENTED].to_pylist()
+    known = invented.to_pylist()
     starts, ends = sorted(known), sorted(text[::-1] for text in known)
     words = set(re.findall(_WORD, " ".join(known)))
 
