@@ -100,3 +100,8 @@ def find_rows(keys: pa.Table, among: pa.Table) -> Ints:
     order = np.argsort(theirs, kind="stable")
     found = order[np.searchsorted(theirs[order], wanted).clip(max=len(order) - 1)]
     return np.where((theirs[found] == wanted) & np.all([present(c) for c in keys.columns], axis=0), found, -1)
+
+
+def count_distinct(values: NDArray[np.integer]) -> int:
+    """Several times faster than `len(np.unique(values))`, which hashes."""
+    return int(run_starts(np.sort(values)).sum())

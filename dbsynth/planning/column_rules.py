@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from dbsynth.arrays import mix
+from dbsynth.arrays import count_distinct, mix
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.bins import fit_bins
 from dbsynth.codecs.interface import Draw, Field
@@ -236,7 +236,7 @@ class ColumnRules:
             for c, o in self.operands.items()
             if c not in late and not isinstance(self.draft.producers[c], Tallied)
         ]
-        distinct = {o.column: len(np.unique(self.cells.hashes(o)[:5000])) for o in own}
+        distinct = {o.column: count_distinct(self.cells.hashes(o)[:5000]) for o in own}
         return sorted(
             (o for o in own if distinct[o.column] > 1), key=lambda o: (o is not leader, distinct[o.column])
         )
@@ -343,7 +343,7 @@ class ColumnRules:
         best, narrowest = None, OFFSET_SPREAD
         for ordering in (o for o in producer.bounds.orderings if o.high.key == own.key):
             distances, known = Offset(ordering, bins, exempt).distances(self.cells)
-            if known.sum() >= 3 * SUPPORT and len(np.unique(subjects[known])) >= self.k:
+            if known.sum() >= 3 * SUPPORT and count_distinct(subjects[known]) >= self.k:
                 spread = _spread(distances[known]) / max(_spread(ticks[known]), 1)
                 if spread < narrowest:
                     best, narrowest = (ordering, distances, known), spread

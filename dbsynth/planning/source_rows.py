@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dbsynth.arrays import take
+from dbsynth.arrays import count_distinct, take
 from dbsynth.planning.frames import Frame
 from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import labels_personal
@@ -30,10 +30,10 @@ class SourceRows:
         self.follows = np.zeros(frame.training, bool)  # by place in `order`
         self.matrix = np.zeros((self.size, 0), np.int16)
 
-    @property
+    @cached_property
     def learnable(self) -> int:
         """The subjects behind the training rows."""
-        return len(np.unique(self.frame.subjects[: self.frame.training]))
+        return count_distinct(self.frame.subjects[: self.frame.training])
 
     @cached_property
     def _labelled(self) -> dict[str, Mask]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from dbsynth.arrays import run_places, run_starts
+from dbsynth.arrays import count_distinct, run_places, run_starts
 from dbsynth.rules.cells import Operand, TableCells, render, rescale
 from dbsynth.rules.interface import SUPPORT, shuffled
 from dbsynth.schema import Link
@@ -117,7 +117,7 @@ def _numbered(cells: TableCells, operand: Operand, link: str) -> tuple[Ints, Int
 
 
 def find_line_numbers(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[LineNumber]:
-    families = len(np.unique(cells.parents(link)))
+    families = count_distinct(cells.parents(link))
     for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
         ticks, valid = cells.ticks(operand)
         if not valid.all() or not len(ticks):
@@ -182,5 +182,5 @@ def find_balances(cells: TableCells, own: Sequence[Operand], link: str) -> Itera
     for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
         (ticks, valid), sums = cells.ticks(operand), _family_sums(cells, operand, link)
         # Two values are a flag that one sibling has, which is no amount to be shared out.
-        if len(sums) >= SUPPORT and not np.ptp(sums) and len(np.unique(ticks[valid])) > SUPPORT:
+        if len(sums) >= SUPPORT and not np.ptp(sums) and count_distinct(ticks[valid]) > SUPPORT:
             yield Balance(operand, link, int(sums[0]), bool((ticks < 0).any()))

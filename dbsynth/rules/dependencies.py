@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import Hashes, present, run_starts, take
+from dbsynth.arrays import Hashes, count_distinct, present, run_starts, take
 from dbsynth.rules.cells import Cells, Operand, TableCells
 from dbsynth.rules.interface import SUPPORT
 from dbsynth.stored import stored
@@ -20,6 +20,9 @@ Release = Callable[[Operand], pa.StringArray]
 # A status has a handful of values. With more, NULL following them is likelier an accident of sparse data.
 MOST_STATES = 30
 SCREENED_ROWS = 2000
+FEW_GROUPS = 30
+NEARLY_ALL_LISTED = 0.8
+LEAST_REPEATED = 0.2
 
 
 def _lookup(values: pa.StringArray, keys: pa.StringArray) -> Ints:
@@ -40,7 +43,7 @@ class Fixed:
     by: Operand
     keys: pa.StringArray  # the released values of `by`
     values: pa.StringArray
-    complete: bool  # no other value of `by` occurs
+    complete: bool  # the mapping answers for every value of `by`
 
     @property
     def name(self) -> str:
@@ -52,6 +55,11 @@ class Fixed:
 
     def adjust(self, values: pa.StringArray, cells: Cells) -> pa.StringArray:
         at = _lookup(cells.text(self.by), self.keys)
+        if self.by.axis and self.complete and (missed := np.flatnonzero(at < 0)).size:
+            # A number or time that is not listed goes with the next one that is.
+            listed, (ticks, valid) = self.by.axis.ticks(self.keys)[0], self.by.axis.ticks(cells.text(self.by).take(missed))
+            order = np.argsort(listed)
+            at[missed[valid]] = order[np.searchsorted(listed[order], ticks[valid]).clip(max=len(order) - 1)]
         return pc.if_else(at >= 0, take(self.values, at), values)
 
     def _leaders(self, cells: TableCells) -> Ints:
@@ -60,7 +68,14 @@ class Fixed:
 
     def tally(self, cells: TableCells) -> pa.StringArray:
         """Invented values of `by` are in no mapping, so the first row that has one speaks for the rest."""
-        return cells.text(Operand((), self.column)).take(self._leaders(cells))
+        values, leaders = cells.text(Operand((), self.column)), self._leaders(cells)
+        first, group, sizes = np.unique(leaders, return_inverse=True, return_counts=True)
+        if len(first) <= FEW_GROUPS:
+            # So few draws would miss the column's shares, so each moves to the value at its own quantile.
+            ranked = pc.sort_indices(values).to_numpy().astype(np.int64)
+            order = np.argsort(np.argsort(ranked)[first])
+            first[order] = ranked[np.cumsum(sizes[order]) - (sizes[order] + 1) // 2]
+        return values.take(first[group])
 
     def broken(self, cells: TableCells) -> int:
         own = cells.hashes(Operand((), self.column))
@@ -97,7 +112,8 @@ def _determined(by: Hashes, columns: np.ndarray) -> Ints:
     order = np.argsort(by, kind="stable")
     order = order[by[order] != 0]
     repeats = np.flatnonzero(~run_starts(by[order]))
-    if len(repeats) < SUPPORT:
+    # Where few rows share a value, any near-function of it passes, and the rule would bind almost nothing.
+    if len(repeats) < max(SUPPORT, LEAST_REPEATED * len(order)):
         return repeats[:0]
     rows, before = order[repeats], order[repeats - 1]
     found = np.arange(len(columns))
@@ -143,7 +159,8 @@ def find_fixed(
             values = take(cells.text(column), _lookup(keys, text))
             allowed = ~present(values) | (_lookup(values, release(column)) >= 0)
             keys, values = keys.filter(allowed), values.filter(allowed)
-            complete = bool(((_lookup(text, keys) >= 0) | ~present(text)).all())
+            listed = (_lookup(text, keys) >= 0)[present(text)].mean()
+            complete = bool(listed >= (NEARLY_ALL_LISTED if operand.axis else 1))
             yield Fixed(columns[at], operand, keys, values, complete)
 
 
@@ -159,7 +176,7 @@ def find_presences(
     partial = []
     for operand in by:
         codes = cells.hashes(operand)
-        if len(np.unique(codes[:SCREENED_ROWS])) <= MOST_STATES:
+        if count_distinct(codes[:SCREENED_ROWS]) <= MOST_STATES:
             for at in _candidates(codes | np.uint64(1), masks.astype(np.uint64)):
                 if operand.key != ((), names[at]):
                     yield _by_state(cells, names[at], masks[at], operand, release(operand))

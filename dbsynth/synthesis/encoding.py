@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from dbsynth.arrays import stream
+from dbsynth.arrays import count_distinct, stream
 from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.config import Config
 from dbsynth.generators import train
@@ -132,7 +132,7 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
     if not whole.all():
         # Families that were not read get summaries like those of the parents they resemble.
         matrix, subjects, alone = parent.matrix(), rows.frame.subjects, np.zeros(rows.size, bool)
-        if len(np.unique(subjects[whole])) < config.k:
+        if count_distinct(subjects[whole]) < config.k:
             return
         known = Examples(
             matrix[whole], parent.slots, tokens[whole], slots, alone[whole], subjects[whole], config.k, 0

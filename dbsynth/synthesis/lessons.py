@@ -64,7 +64,14 @@ class Teacher:
         layout = encoded.layout(rows.frame.training)
         steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout))
         self.tables[name] = TableModel(
-            plan, layout, features, tuple(encoded.choices), counts, ownerless, steering=steering
+            plan,
+            layout,
+            features,
+            tuple(encoded.choices),
+            counts,
+            ownerless,
+            steering=steering,
+            row_bytes=1 << (rows.frame.values.nbytes // max(rows.size, 1)).bit_length(),
         )
 
     def _key_slots(self, plan: TablePlan, layout: TokenLayout) -> tuple[int, ...]:

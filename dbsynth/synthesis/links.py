@@ -21,7 +21,7 @@ from dbsynth.synthesis.spool import SpoolRows
 from dbsynth.tokens import Ints, Mask, Tokens
 
 # Batches are cut by the table alone, never by --jobs, so that one seed gives the same rows anywhere.
-BATCH_ROWS, BATCH_CELLS = 65_536, 4_000_000
+BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 65_536, 4_000_000, 64 << 20
 # Refusals after which a row tries parents of any weight, and then tries having or lacking a parent.
 ANY_PARENT, ANY_PRESENCE = 3, 6
 # Tables up to this size draw each row's cluster this many times, to learn how well any parent would suit it.
@@ -94,7 +94,14 @@ class Linker:
     def batches(self, start: int = 0, stop: int | None = None) -> Iterator[slice]:
         """Runs of whole families. Only a family several batches long is cut."""
         stop = self.size if stop is None else stop
-        step = int(np.clip(BATCH_CELLS // max(len(self.plan.producers), 1), 1024, BATCH_ROWS))
+        step = (
+            min(
+                BATCH_ROWS,
+                BATCH_CELLS // max(len(self.plan.producers), 1),
+                BATCH_BYTES // max(self.model.row_bytes, 1),
+            )
+            or 1
+        )
         while start < stop:
             end = min(start + step, stop)
             if end < stop and (position := int(self.families.positions[end])):

@@ -100,6 +100,7 @@ class TableModel:
     series: Generator | None = None
     generator: Generator | None = None  # None with too few subjects to learn from
     steering: Steering = field(default_factory=Steering)
+    row_bytes: int = 0  # to the next power of two
     pins: Pins | None = None
 
 

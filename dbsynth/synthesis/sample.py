@@ -10,6 +10,7 @@ from dbsynth.config import Config
 from dbsynth.databases.interface import Build, Target
 from dbsynth.errors import ConstraintError
 from dbsynth.planning.producers import Kept
+from dbsynth.planning.selection import check_config
 from dbsynth.progress import Progress
 from dbsynth.schema import Role
 from dbsynth.summary import Summary
@@ -31,6 +32,7 @@ MOST_LOST = 0.1
 def sample_model(
     model: Model, target: Target, config: Config, workers: Workers, progress: Progress
 ) -> Summary:
+    check_config(model.schema, config)
     with (
         target.fill(model.schema)
         if config.data_only
