@@ -26,7 +26,7 @@ def leaf_of_each_row(chain, context):
 def test_every_leaf_stands_for_k_subjects(rng, k):
     subjects = rng.integers(0, 60, 3000)
     token = np.where(rng.random(3000) < 0.9, subjects + 1, rng.integers(1, 61, 3000))
-    given = examples([(token, ordered(61))], [(subjects + 1, ordered(61))], subjects=subjects, k=k)
+    given = examples([(token, ordered(61))], [(subjects + 1, ordered(70))], subjects=subjects, k=k)
     chain = train("tree", given)
     leaves = leaf_of_each_row(chain, given.context)
     counted = [len(set(subjects[leaves == leaf])) for leaf in range(len(chain.leaves))]

@@ -40,7 +40,7 @@ class Generator(nn.Module):
         self.last.bias.data[: rows.units] = torch.from_numpy(rows.unit_shares).float().log()
 
     def forward(self, given: Tensor) -> tuple[Tensor, Tensor]:
-        """Takes (B, context + conditional vector). Returns rows (B, size) and log-probabilities (B, units)."""
+        """Takes (B, context + conditional vector). Returns rows (B, size) and log-chances (B, units)."""
         batch, random, units = len(given), self.random, self.rows.units
         noise = torch.randn(batch, self.settings.noise, generator=random, device=given.device)
         hidden = F.relu(self.first(torch.cat([given, noise], 1)))  # (B, H)

@@ -10,11 +10,13 @@ from dbsynth.generators.tree.chain import Table
 from dbsynth.generators.tree.splits import LEAF_ROWS, RETRY_ROWS, SEARCH_ROWS, X_LOG_X, Floats, Sides, search
 from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
 
-# What a split must gain, in nats: a flat sum, the price of choosing among features, and a share for each
-# training row, which bounds the size of a large table's trees.
+# What a split must gain, in nats: a flat sum and the price of choosing among features. Where a row is all
+# of a subject, a leaf that fits it too well gives the subject away; among many rows, part of that is enough.
 SPLIT_COST = 1.5
 FEATURE_COST = 0.8
-COST_PER_ROW = 1e-4
+LEAST_COST_SHARE = 0.45
+COST_PER_TOKEN = 6e-6  # on top, for each of the table's tokens, which bounds the size of its trees
+WIDE = 24  # slots; a wider table makes do with smaller searches
 
 # Features times rows that one tree may search, and the bounds on its features.
 SEARCH_BUDGET, FEWEST_FEATURES, MOST_FEATURES = 2_000_000, 14, 64
@@ -30,7 +32,11 @@ class Features:
     persistence: Floats  # 1 for a feature that is constant within a subject, 0 for one that is unrelated
     subjects: Table  # numbered from 0, rising
     k: int
-    thrift: float  # from 1 up: a wide table makes do with smaller searches and trees
+    width: int  # slots in a row
+
+    @property
+    def thrift(self) -> float:
+        return max(self.width / WIDE, 1)
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,9 @@ def grow(features: Features, target: Target, pool: Table) -> Tree:
     packed = np.zeros(most_leaves * MAX_TOKENS // 8, np.uint8)
     scores, sides = np.empty(len(pool)), np.empty((len(pool), MAX_TOKENS + 1), np.uint8)
     spans[0] = 0, rows, 1 + np.count_nonzero(np.diff(features.subjects[members])), -1
-    cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1)) + COST_PER_ROW * rows * features.thrift
+    cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1))
+    cost *= LEAST_COST_SHARE + (1 - LEAST_COST_SHARE) * (int(features.subjects[-1]) + 1) / len(features.table)
+    cost += COST_PER_TOKEN * rows * features.width
     *shared, members = _arguments(features, target)
     members = members.copy()
     work = (X_LOG_X, scores, sides, np.empty_like(members))

@@ -88,7 +88,7 @@ class _Trainer:
         self.done.append(number)
 
     def _add_memory(self, number: int) -> tuple[int, list[int]]:
-        """Fills in the slot's usual and recalled tokens. Returns the key, and the features that are of use."""
+        """Fills in the slot's usual and recalled tokens. Returns the key, and the features filled."""
         rows, follows, slot = self.examples.rows, self.examples.follows, self.examples.slots[number]
         if not (follows[1:] & follows[:-1]).any():
             return -1, []
