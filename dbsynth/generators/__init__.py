@@ -16,8 +16,8 @@ def train(kind: str, examples: Examples) -> Generator:
     """`kind` is "tree" or "rctgan"."""
     if not len(examples.rows):  # nothing to learn: every slot draws "nothing"
         context, rows = (np.zeros((1, m.shape[1]), np.int16) for m in (examples.context, examples.rows))
-        one = {"follows": np.zeros(1, bool), "subjects": np.zeros(1, np.int64)}
-        return train_tree(replace(examples, context=context, rows=rows, **one))
+        follows, subjects = np.zeros(1, bool), np.zeros(1, np.int64)
+        return train_tree(replace(examples, context=context, rows=rows, follows=follows, subjects=subjects))
     # Rows that are all alike, as those of a table of keys are, leave a network nothing to learn.
     if kind == "rctgan" and (examples.rows != examples.rows[0]).any():
         return train_rctgan(examples)

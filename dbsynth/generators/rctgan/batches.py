@@ -29,7 +29,7 @@ class Batches:
         self.lows, self.lengths = (self._load(made.look_up(part, rows, made.scaled)) for part in made.spans)
 
         # A slot is chosen evenly, then one of its modes by the log of its count, then a row with that mode.
-        members, counts, chances = [], [], []
+        members, counts, chances = [], list[int](), []
         for slot in range(min(len(made.widths), MOST_ASKED_SLOTS)):
             modes = units[:, slot] - made.starts[slot]
             tally = np.bincount(modes, minlength=made.widths[slot])

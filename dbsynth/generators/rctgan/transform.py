@@ -64,7 +64,7 @@ class ModeTransform:
         return self.units + len(self.scaled)
 
     @cached_property
-    def unit_shares(self) -> NDArray[np.float64]:
+    def unit_shares(self) -> NDArray:
         return np.bincount((self.starts[:, None] + self.modes).ravel(), self.shares.ravel(), self.units)
 
     @cached_property

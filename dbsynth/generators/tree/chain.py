@@ -128,7 +128,9 @@ class TreeChain:
         arrays = (context.astype(np.int16, copy=False), follows, features, *model, self.terms, self.effects)
         drawn = np.empty((len(follows), len(self.slots)), np.int16)
         _sample(
-            *(np.require(array, requirements="CAW") for array in arrays),  # one signature, one compilation
+            *(
+                np.require(array, requirements=("C", "A", "W")) for array in arrays
+            ),  # one signature, one compilation
             urn_starts,
             np.empty(urn_starts[-1], np.int16),
             np.zeros(len(rows), np.int64),

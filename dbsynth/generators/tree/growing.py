@@ -176,7 +176,7 @@ def _grow(
                         left += 1
             if best >= 0 or most_rows >= min(len(rows), RETRY_ROWS):
                 break
-            most_rows = RETRY_ROWS
+            most_rows = np.int64(RETRY_ROWS)
         if best < 0:
             continue
 

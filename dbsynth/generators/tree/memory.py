@@ -38,7 +38,7 @@ def remember(memories: Ints, at: int, row: int, key: int, token: int, size: int,
 def remembered(tokens: Tokens, keys: Tokens, follows: Mask, size: int, labels: int) -> Tokens:
     """Each row's usual and recalled token, as (rows, 2)."""
     found = np.empty((len(tokens), 2), np.int16)
-    arrays = (np.require(array, requirements="CAW") for array in (tokens, keys, follows))
+    arrays = (np.require(array, requirements=("C", "A", "W")) for array in (tokens, keys, follows))
     _replay(*arrays, int(size), int(labels), np.zeros((1, MEMORY), np.int64), found)
     return found
 

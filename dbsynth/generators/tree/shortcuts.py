@@ -55,8 +55,8 @@ def find_anchor(features: Features, tokens: Tokens, slot: Slot, pool: Table) -> 
         found = np.bincount(_steps(own, anchors, slot), minlength=STEP.size)
         if found[1:].sum() <= max(most, STEP_SHARE * len(rows)):
             continue
-        tallies = (np.pad(np.bincount(side, minlength=slot.size), REACH) for side in (own, anchors))
-        pairs = np.correlate(*tallies, "full")
+        ours, theirs = (np.pad(np.bincount(side, minlength=slot.size), REACH) for side in (own, anchors))
+        pairs = np.correlate(ours, theirs, "full")
         chance = pairs[len(pairs) // 2 - REACH :][: STEP.size - 1] / len(rows)
         likely = np.concatenate([[False], found[1:] >= np.maximum(STEP_LIFT * chance, features.k)])
         if found[likely].sum() > max(most, STEP_SHARE * len(rows)):
@@ -82,7 +82,7 @@ def find_key(tokens: Tokens, slot: Slot, keys: dict[int, Tokens], follows: Mask)
         asked = changed & (sibling > 0)
         gain = np.count_nonzero(asked & (sibling == tokens)) - np.count_nonzero(asked & (stranger == tokens))
         if gain > most:
-            best, most = feature, gain
+            best, most = feature, float(gain)
     return best
 
 

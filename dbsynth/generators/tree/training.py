@@ -8,7 +8,7 @@ from dbsynth.generators.interface import Examples
 from dbsynth.generators.tree import chain
 from dbsynth.generators.tree.calibration import calibrate
 from dbsynth.generators.tree.chain import STEP, Table, TreeChain, feature_slots, shapes
-from dbsynth.generators.tree.growing import Features, Target, Tree, grow, shortlist
+from dbsynth.generators.tree.growing import WIDE, Features, Target, Tree, grow, shortlist
 from dbsynth.generators.tree.memory import remembered
 from dbsynth.generators.tree.shortcuts import Guide, find_anchor, find_key, fit_guides, guide_tokens
 from dbsynth.generators.tree.splits import Floats
@@ -17,7 +17,6 @@ from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Tokens
 PROBE_ROWS = 4096  # enough to see how persistent a feature is
 SORTED_SHARE = 0.98  # of a sort key's moves go the same way
 MOST_SORT_KEYS = 4
-WIDE = 24  # slots. Beyond them, the previous sibling's token tells only about its own slot
 NEIGHBOURS = 3  # slots just before this one are often parts of the same column, so are always searched
 
 
@@ -42,6 +41,7 @@ class _Trainer:
         self.varies = table.min(axis=0) < table.max(axis=0)
         self.known = np.ones(self.end, bool)
         self.known[self.row : self.sibling] = self.known[self.move : self.move + width] = False
+        # In a wide table, the previous sibling's later slots tell only about themselves.
         self.known[self.sibling + min(width, WIDE) : self.move] = False
 
     def learn(self, number: int) -> None:
@@ -108,7 +108,7 @@ class _Trainer:
 
 
 def _enough(features: Features, rows: Ints) -> bool:
-    return np.count_nonzero(np.diff(features.subjects[rows])) + 1 >= features.k
+    return bool(np.count_nonzero(np.diff(features.subjects[rows])) + 1 >= features.k)
 
 
 def _moves(rows: Tokens, follows: Mask) -> Tokens:
@@ -130,9 +130,7 @@ def _features(examples: Examples, by_subject: Ints | slice) -> Features:
         table[1:, -chain.HAS_SIBLING] = follows[1:]
     table, subjects = table[by_subject], examples.subjects[by_subject]
     numbers = np.concatenate([[0], np.cumsum(subjects[1:] != subjects[:-1])]).astype(np.int32)
-    return Features(
-        table, layout, _persistence(table, numbers), numbers, int(examples.k), max(width / WIDE, 1)
-    )
+    return Features(table, layout, _persistence(table, numbers), numbers, int(examples.k), width)
 
 
 def _persistence(table: Tokens | Table, subjects: Table) -> Floats:
