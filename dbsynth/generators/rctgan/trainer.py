@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Callable
 from contextlib import nullcontext
 
 import numpy as np
@@ -25,7 +24,7 @@ BLOW_UP = 10.0  # a measure this many times the untrained generator's is diverge
 HARMLESS = 0.01  # unless the table has so little structure that the untrained one was nearly right
 MOST_RESTARTS = 3
 
-# A stream that is being captured as a CUDA graph must not see another table's work.
+# Tables take turns on a GPU, which bounds its memory by the largest of them.
 _GPU = threading.Lock()
 
 
@@ -86,13 +85,12 @@ class Trainer:
         """Leaves the best averaged weights in the generator, and returns the step at which they were seen."""
         best, best_critic, best_step = self.average.clone(), self.critic_adam.weights.clone(), 0
         untrained = lowest = self.measure()
-        step = _captured(self.step, self.random) if self.random.device.type == "cuda" else self.step
         done, stale, restarts = 0, 0, 0
         while done < steps and stale < self.settings.patience:
             # The rates fall to nothing over the second half, which stills the two networks' circling.
             self.pace.fill_(min(1, 2 * (1 - done / steps)) / 4**restarts)
             for _ in range(count := min(CHECK_EVERY, steps - done)):
-                step()
+                self.step()
             measure = self.measure()
             if not measure < BLOW_UP * max(untrained, HARMLESS):  # also true of NaN
                 restarts += 1
@@ -136,19 +134,6 @@ class Trainer:
 
 def _thinned(units: Tensor) -> Tensor:
     return units[:, :: units.shape[1] // PROBE_UNITS + 1]
-
-
-def _captured(step: Callable[[], None], random: torch.Generator) -> Callable[[], None]:
-    """The step as one CUDA graph. Launched one by one, its hundreds of tiny kernels leave a GPU idle."""
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        step()  # libraries must set themselves up before a capture
-    torch.cuda.current_stream().wait_stream(stream)
-    graph.register_generator_state(random)
-    with torch.cuda.graph(graph, stream=stream):
-        step()
-    return graph.replay
 
 
 def learn(
