@@ -1,8 +1,10 @@
 """The kinds that are nothing but templates: titles, products, web addresses and short vocabularies."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 
 from dbsynth.invent.request import Request
@@ -49,20 +51,21 @@ _PHRASES: dict[str, tuple[str, tuple[str, ...]]] = {
     "address2": ("-", ("Apt {n}{d}", "Suite {n}{d}{d}", "Unit {n}{d}{u}", "Floor {n}, Room {n}{d}{d}")),
     "version": (".", ("{n}.{d}.{d}",)),
     "hex_colour": ("", ("#{h}{h}{h}{h}{h}{h}",)),
+    "bare_hex_colour": ("", ("{h}{h}{h}{h}{h}{h}",)),
     "mac": ("", ("02:{h}{h}:{h}{h}:{h}{h}:{h}{h}:{h}{h}",)),
     "file_name": (
         "-",
         tuple(f"{{which}}-{{thing}}-{{n}}{{d}}{{d}}{{d}}.{end}" for end in ("pdf", "csv", "docx")),
     ),
     "image_name": ("-", tuple(f"{{quality}}-{{image}}-{{n}}{{d}}{{d}}{{d}}.{end}" for end in ("jpg", "png"))),
-    "path": ("-", ("/{thing}s/{quality}-{image}", "/{thing}s/{n}{d}{d}{d}/{quality}-{image}")),
+    "path": ("-", ("/{thing}/{quality}-{image}", "/{thing}/{n}{d}{d}{d}/{quality}-{image}")),
     # RFC 2606 reserves example.com, .org and .net, and all of .test.
     "host": ("", ("{tree}{land}-{l}{l}{d}{d}.example.{tld}", "{l}{l}{l}{d}{d}{d}.test")),
     "url": (
         "-",
         (
             "https://{tree}{land}.example.{tld}/{quality}-{image}",
-            "https://example.{tld}/{thing}s/{quality}-{image}-{n}{d}{d}{d}",
+            "https://example.{tld}/{thing}/{quality}-{image}-{n}{d}{d}{d}",
             "http://{l}{l}{l}{d}{d}{d}.test",
         ),
     ),
@@ -81,64 +84,110 @@ _CRAMPED = ("host", "url")
 _LISTS = {
     "status": "active, pending, completed, inactive, draft, cancelled, archived",
     "type": "standard, basic, premium, custom, internal, external, other",
-    "category": "General, Home, Office, Outdoor, Kitchen, Books, Music, Sports, Toys, Garden, Travel, Health",
+    "category": """General, Home, Office, Outdoor, Kitchen, Books, Music, Sports, Toys, Garden, Travel,
+        Health, Beauty, Clothing, Shoes, Electronics, Computers, Phones, Cameras, Games, Film, Art, Crafts,
+        Stationery, Furniture, Lighting, Bedding, Bathroom, Storage, Cleaning, Tools, Hardware, Motoring,
+        Cycling, Camping, Fitness, Swimming, Pets, Baby, Gifts, Jewellery, Watches, Bags, Groceries, Bakery,
+        Drinks, Snacks, Science, History, Nature""",
     "role": "member, editor, viewer, manager, admin, owner, guest",
     "priority": "normal, low, high, urgent",
     "action": "view, update, create, delete, login, logout, export",
     "channel": "web, mobile, email, store, phone, partner",
     "payment": "card, transfer, cash, wallet, voucher",
+    "delivery": "standard, express, pickup, overnight, freight",
+    "http_method": "GET, POST, PUT, DELETE, PATCH",
+    "protocol": "tcp, https, udp, http, ssh",
+    "frequency": "monthly, weekly, daily, yearly, quarterly",
+    "visibility": "public, private, internal",
+    "extension": "pdf, jpg, png, csv, txt, docx",
+    "time_unit": "days, hours, minutes, weeks, months",
+    "length_unit": "m, cm, mm, km, in, ft",
+    "weight_unit": "kg, g, lb, oz",
+    "initial": "A, C, P, S, D, N",
+    "yes_no": "Y, N",
     "size": "M, L, S, XL, XS, XXL",
     "unit": "each, kg, box, g, l, m, pack",
     "gender": "female, male, other",
     "letter": "F, M, X",
     "honorific": "Ms., Mr., Mrs., Dr., Mx.",
     "colour": "black, white, blue, red, green, grey, yellow, orange, purple, brown, pink, teal, navy, beige",
-    "currency": "USD, EUR, GBP, JPY, CAD, AUD, CHF, CNY, SEK, NZD, MXN, INR, BRL, NOK, DKK, PLN, SGD, ZAR",
     "language": """English, Spanish, German, French, Portuguese, Japanese, Italian, Dutch, Chinese, Korean,
-        Polish, Swedish, Turkish, Arabic, Hindi""",
-    "language_code": "en, es, de, fr, pt, ja, it, nl, zh, ko, pl, sv, tr, ar, hi",
+        Polish, Swedish, Turkish, Arabic, Hindi, Russian, Danish, Finnish, Norwegian, Czech, Greek, Hebrew,
+        Hungarian, Indonesian, Romanian, Thai, Ukrainian, Vietnamese, Bengali, Swahili""",
+    "language_code": """en, es, de, fr, pt, ja, it, nl, zh, ko, pl, sv, tr, ar, hi, ru, da, fi, no, cs, el,
+        he, hu, id, ro, th, uk, vi, bn, sw""",
     "locale": "en_US, en_GB, de_DE, fr_FR, es_ES, pt_BR, ja_JP, it_IT, nl_NL, zh_CN",
     "time_zone": """UTC, America/New_York, Europe/London, America/Los_Angeles, Europe/Berlin, America/Chicago,
         Asia/Tokyo, Europe/Paris, Australia/Sydney, Asia/Kolkata, America/Sao_Paulo, Asia/Singapore""",
     "media_type": "image/jpeg, image/png, application/pdf, text/plain, text/csv, application/json, video/mp4",
 }
-# Each kind of country, and the attribute of Faker's countries that gives it.
-_COUNTRIES = {"country": "name", "country_code": "alpha_2_code", "country_code3": "alpha_3_code"}
+# Each kind of country, and its place in a country's row.
+_COUNTRIES = {"country_code": 0, "country_code3": 1, "country": 2}
 _USUAL_COUNTRIES = "US GB DE FR CA ES IT JP AU BR NL IN MX SE PL"
+# Likewise for Faker's currencies, each of which is a code and a name.
+_CURRENCIES = {"currency": 0, "currency_name": 1}
+_USUAL_CURRENCIES = "USD EUR GBP JPY CAD AUD CHF CNY SEK NZD MXN INR BRL NOK DKK PLN SGD ZAR"
 # Most rows are in the locale's own country, as their towns are.
 _HOME_WEIGHT = 12
+# Past the usual countries and currencies, each is this much rarer than its rank alone would make it.
+_RARE_WEIGHT = 0.05
 
 # The kinds whose values are real things, of which there are only so many.
-VOCABULARIES = (*_LISTS, *_COUNTRIES)
+VOCABULARIES = (*_LISTS, *_COUNTRIES, *_CURRENCIES)
 LABEL_KINDS = (*_PHRASES, *VOCABULARIES)
 # Without a source to say otherwise, a title has this many characters.
 _USUAL_LENGTHS = {"title": (13, 16, 20, 26), "word": (6, 9, 12)}
 
 
-def _countries(kind: str, locale: str) -> list[str]:
-    from faker.providers.date_time import Provider
+def _ranked(rows: Iterable[tuple[str, ...]], first: Sequence[str]) -> list[tuple[str, ...]]:
+    """The rows that any character set holds, led by those whose first field is in `first`."""
+    plain = (row for row in rows if "".join(row).isascii())
+    return sorted(plain, key=lambda row: first.index(row[0]) if row[0] in first else len(first))
 
-    first = [locale[-2:], *_USUAL_COUNTRIES.split()]
-    ranks = {code: rank for rank, code in reversed(list(enumerate(first)))}
-    ranked = sorted(Provider.countries, key=lambda country: ranks.get(country.alpha_2_code, len(first)))
-    return [name for country in ranked if (name := getattr(country, _COUNTRIES[kind])).isascii()]
+
+@cache
+def _vocabulary(kind: str, locale: str) -> tuple[str, ...]:
+    """Commonest first. A thing's name and its codes stand at the same place in their vocabularies."""
+    if kind in _COUNTRIES:
+        from faker.providers.date_time import Provider as Dates
+
+        countries = ((c.alpha_2_code, c.alpha_3_code, c.name) for c in Dates.countries)
+        ranked = _ranked(countries, [locale[-2:], *_USUAL_COUNTRIES.split()])
+        return tuple(row[_COUNTRIES[kind]] for row in ranked)
+    if kind in _CURRENCIES:
+        from faker.providers.currency import Provider as Money
+
+        return tuple(row[_CURRENCIES[kind]] for row in _ranked(Money.currencies, _USUAL_CURRENCIES.split()))
+    return listed(_LISTS[kind])
 
 
 @cache
 def _templates(kind: str, locale: str) -> Templates:
     if kind in _PHRASES:
         return Templates([template(text) for text in _PHRASES[kind][1]])
-    words = listed(_LISTS[kind]) if kind in _LISTS else _countries(kind, locale)
-    return Templates([((word,),) for word in words])
+    return Templates([((word,),) for word in _vocabulary(kind, locale)])
+
+
+def _from_vocabulary(kind: str, request: Request) -> pa.StringArray:
+    words = _vocabulary(kind, request.locale)
+    enough = not request.unique or request.total <= len(words)
+    fit = request.longest is None or max(map(len, words[: request.total])) <= request.longest
+    if request.distinct and not request.attempt and enough and fit:
+        # By row number, so that a row's name and its codes are those of one thing.
+        return pa.array(words).take(request.rows % len(words))
+    weights = 1 / np.arange(1, len(words) + 1)
+    if kind not in _LISTS and not request.distinct:
+        usual = _USUAL_COUNTRIES if kind in _COUNTRIES else _USUAL_CURRENCIES
+        weights[len(usual.split()) :] *= _RARE_WEIGHT
+        weights[0] *= _HOME_WEIGHT if kind in _COUNTRIES else 1
+    return _templates(kind, request.locale).draw(request, weights.tolist())
 
 
 def label(kind: str, request: Request) -> pa.StringArray:
+    if kind in VOCABULARIES:
+        return _from_vocabulary(kind, request)
     templates = _templates(kind, request.locale)
     count = len(templates.spaces)
-    if kind in VOCABULARIES:
-        weights = [1 / rank for rank in range(1, count + 1)]
-        weights[0] *= _HOME_WEIGHT if kind in _COUNTRIES and not request.distinct else 1
-        return templates.draw(request, weights)
     lengths = request.lengths or _USUAL_LENGTHS.get(kind)
     if kind in _CRAMPED:
         # A name that was cut short might no longer be a reserved one, and a unique value is never cut.
