@@ -60,11 +60,21 @@ def _set_password(run: Run, table: Table, column: Column, password: str) -> bool
     samples = [s for s in rows.take(column.name, np.arange(min(rows.size, SAMPLES))).to_pylist() if s]
     forms = {(sample[:4], len(sample)): sample for sample in samples}
     ranked = sorted(forms.values(), key=lambda form: -sum(len(sample) == len(form) for sample in samples))
+    ranked = _in_framework(table, ranked)
     hashed = next(filter(None, (hash_like(sample, password) for sample in ranked)), None)
     if not hashed or len(hashed) > (column.type.length or len(hashed)):
         return False
     rows.replace(column.name, pa.repeat(hashed, rows.size))
     return True
+
+
+def _in_framework(table: Table, samples: list[str]) -> list[str]:
+    """Without a source, hashes are invented as plain bcrypt, which some frameworks do not read."""
+    from dbsynth.synthesis.passwords import FRAMEWORKS
+
+    columns = {name.lower().replace("_", "") for name in table.by_name}
+    usual = next((sample for marks, sample in FRAMEWORKS.items() if columns.issuperset(marks)), None)
+    return [usual if usual and sample.startswith("$2b$") else sample for sample in samples]
 
 
 def _accounts(run: Run, table: Table, rows: SpoolRows) -> list[str]:

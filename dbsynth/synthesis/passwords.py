@@ -36,6 +36,12 @@ _SCHEMES = (
     "hex_sha256",
     "hex_sha512",
 )
+# Columns that mark a framework's table of users, without their underscores, and a blank hash in its scheme.
+FRAMEWORKS = {
+    ("lastlogin", "issuperuser"): f"pbkdf2_sha256$1000000$salt${'A' * 43}=",  # Django
+    ("securitystamp", "normalizedusername"): "AQAAAAIAA",  # ASP.NET Identity
+    ("remembertoken", "emailverifiedat"): f"$2y$12${'.' * 53}",  # Laravel
+}
 
 
 def _werkzeug(password: bytes, found: re.Match[str]) -> str:
