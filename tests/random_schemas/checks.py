@@ -72,7 +72,9 @@ def contents(database, tables):
     if database.engine == "postgres":
         queries = [f"SELECT whole_row::text FROM {table} whole_row" for table in tables]
     else:
-        queries = [f"SELECT * FROM {table}" for table in tables]
+        kind = "BLOB" if database.engine == "sqlite" else "BINARY"
+        cells = [listed(f"CAST({column} AS {kind})" for column in table.columns) for table in tables]
+        queries = [f"SELECT {columns} FROM {table}" for columns, table in zip(cells, tables, strict=True)]
     return repr([database.rows(query) for query in queries]).lower()
 
 
