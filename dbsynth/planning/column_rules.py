@@ -183,7 +183,9 @@ class ColumnRules:
                     self.draft.producers[rule.column] = Derived(rule)
                 else:
                     self.draft.producers[rule.column] = replace(producer, adjustments=(rule,))
-                self.draft.accept(rule)
+                self.draft.accept(
+                    rule, FOUND if rule.share == 1 else f"holds in {rule.share:.0%} of the source rows"
+                )
 
     def _never_null(self, operand: Operand) -> bool:
         link = next((link for link in self.links if (link.name,) == operand.path), None)
@@ -204,7 +206,7 @@ class ColumnRules:
                 self.draft.table.by_name[rule.column].nullable,
             )
             safe = nullable or all(self._never_null(o) or self._always_drawn(o) for o in rule.operands)
-            if producer and not producer.adjustments and safe and self.draft.allows(rule):  # noqa: SIM102
+            if producer and not _bound(producer) and safe and self.draft.allows(rule):  # noqa: SIM102
                 if self.draft.depend(rule.column, rule.operands):
                     self.draft.producers[rule.column] = Derived(rule)
                     self.draft.accept(rule)
@@ -244,13 +246,15 @@ class ColumnRules:
     def fixed(self, leader: Operand | None) -> None:
         def unclaimed(column: str) -> bool:
             producer = self.draft.modelled(column)
-            return bool(producer and not producer.adjustments and not self.draft.constrained(column))
+            return bool(producer and not _bound(producer) and not self.draft.constrained(column))
 
         columns = list(filter(unclaimed, self.varying()))
         for rule in find_fixed(self.cells, columns, self._determinants(leader), self._release, unclaimed):
             producer = self.draft.modelled(rule.column)
             if producer and self.draft.allows(rule) and self.draft.depend(rule.column, rule.operands):
-                self.draft.producers[rule.column] = replace(producer, adjustments=(rule,))
+                self.draft.producers[rule.column] = replace(
+                    producer, adjustments=(*producer.adjustments, rule)
+                )
 
     def settle_fixed(self) -> None:
         """Where a mapping cannot list every value, a last pass makes the rows agree, if nothing minds."""
@@ -339,7 +343,7 @@ class ColumnRules:
         ticks, valid = self.cells.ticks(own)
         values, codes, counts = np.unique(ticks, return_inverse=True, return_counts=True)
         shared = subject_counts(np.where(valid, codes, -1), subjects, len(values)) >= self.k
-        exempt = values[shared & (counts > 0.05 * len(ticks)) & (counts > 10 * np.median(counts))]
+        exempt = values[shared & (counts > len(ticks) / 200) & (counts > 5 * np.median(counts))]
         best, narrowest = None, OFFSET_SPREAD
         for ordering in (o for o in producer.bounds.orderings if o.high.key == own.key):
             distances, known = Offset(ordering, bins, exempt).distances(self.cells)
@@ -365,11 +369,16 @@ class ColumnRules:
             producer = self.draft.modelled(rule.column)
             assert producer
             decided = any((known.wanted(self.cells) >= 0).all() for known in producer.presences)
-            if decided or producer.adjustments or len(producer.presences) >= MOST_PER_COLUMN:
+            if decided or _bound(producer) or len(producer.presences) >= MOST_PER_COLUMN:
                 continue
             if self.draft.allows(rule) and self.draft.depend(rule.column, rule.operands):
                 self.draft.producers[rule.column] = replace(producer, presences=(*producer.presences, rule))
                 self.draft.accept(rule)
+
+
+def _bound(producer: Modelled) -> bool:
+    """Whether a rule that always holds already decides the column."""
+    return any(getattr(rule, "share", 1) == 1 for rule in producer.adjustments)
 
 
 def _letters(name: str) -> str:

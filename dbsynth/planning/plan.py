@@ -28,7 +28,18 @@ from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
 
 RULE_KINDS = (
     *("all", "aggregate", "agreement", "balance", "copy", "date_part", "distinct", "fixed", "formula"),
-    *("key", "line_number", "ordering", "place", "presence", "root_link", "steps", "subtypes", "trail"),
+    *(
+        "key",
+        "line_number",
+        "ordering",
+        "place",
+        "presence",
+        "root_link",
+        "span",
+        "steps",
+        "subtypes",
+        "trail",
+    ),
 )
 _KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)
 

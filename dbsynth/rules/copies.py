@@ -6,9 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbsynth.arrays import mix
 from dbsynth.rules.cells import Cells, Operand, TableCells
 from dbsynth.rules.interface import SUPPORT, probes, shuffled
 from dbsynth.stored import stored
+
+# A near copy holds in this share of the rows, where unrelated rows would agree in no more than the other.
+MOSTLY, BY_CHANCE = 0.6, 0.15
 
 
 @stored
@@ -17,10 +21,11 @@ class Copy:
     origin: Operand
     nulls: bool  # NULL is copied too; otherwise the column is left to its model where the origin has nothing
     length: int | None = None
+    share: float = 1.0  # of the rows: an order mostly ships to its customer's address
 
     @property
     def name(self) -> str:
-        return f"{self.column} = {self.origin}"
+        return f"{self.column} {'=' if self.share == 1 else 'is mostly'} {self.origin}"
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -31,7 +36,11 @@ class Copy:
         return values if self.length is None else pc.utf8_slice_codeunits(values, 0, self.length)
 
     def adjust(self, values: pa.StringArray, cells: Cells) -> pa.StringArray:
-        return pc.coalesce(self.derive(cells), values)
+        copied = pc.coalesce(self.derive(cells), values)
+        if self.share == 1:
+            return copied
+        # One throw for the row, so that the parts of an address are copied or left together.
+        return pc.if_else(mix(np.arange(cells.size)) < np.uint64(self.share * 2**64), copied, values)
 
     def broken(self, cells: TableCells) -> int:
         own, theirs = cells.hashes(Operand((), self.column)), cells.hashes(self.origin)
@@ -42,16 +51,22 @@ def find_copies(cells: TableCells, columns: Sequence[str], origins: Sequence[Ope
     if not columns:
         return
     own = np.stack([cells.hashes(Operand((), column)) for column in columns])
-    order = shuffled(cells.size)
+    order, near = shuffled(cells.size), []
     for origin in origins:
         theirs = cells.hashes(origin)
         filled = np.flatnonzero(theirs)
         if len(filled) < SUPPORT:
             continue
         few = filled[probes(len(filled), 16)]
-        for at in np.flatnonzero((own[:, few] == theirs[few]).all(axis=1)).tolist():
-            if origin.key == ((), columns[at]) or (own[at, filled] != theirs[filled]).any():
+        for at in np.flatnonzero((own[:, few] == theirs[few]).mean(axis=1) > MOSTLY / 2).tolist():
+            if origin.key == ((), columns[at]) or (not origin.path and (own[at, few] != theirs[few]).any()):
                 continue
-            unrelated = theirs[order][theirs[order] != 0]
-            if (own[at, filled] != unrelated).sum() >= SUPPORT:
+            equal = own[at, filled] == theirs[filled]
+            against = (own[at, filled] != theirs[order][theirs[order] != 0]).sum()
+            if against >= SUPPORT and equal.all():
                 yield Copy(columns[at], origin, nulls=bool((own[at] == theirs).all()))
+            elif equal.mean() >= MOSTLY and against >= max(SUPPORT, (1 - BY_CHANCE) * len(filled)):
+                near.append(
+                    Copy(columns[at], origin, nulls=False, share=min(round(float(equal.mean()), 2), 0.99))
+                )
+    yield from sorted(near, key=lambda rule: -rule.share)

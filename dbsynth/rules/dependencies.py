@@ -57,7 +57,10 @@ class Fixed:
         at = _lookup(cells.text(self.by), self.keys)
         if self.by.axis and self.complete and (missed := np.flatnonzero(at < 0)).size:
             # A number or time that is not listed goes with the next one that is.
-            listed, (ticks, valid) = self.by.axis.ticks(self.keys)[0], self.by.axis.ticks(cells.text(self.by).take(missed))
+            listed, (ticks, valid) = (
+                self.by.axis.ticks(self.keys)[0],
+                self.by.axis.ticks(cells.text(self.by).take(missed)),
+            )
             order = np.argsort(listed)
             at[missed[valid]] = order[np.searchsorted(listed[order], ticks[valid]).clip(max=len(order) - 1)]
         return pc.if_else(at >= 0, take(self.values, at), values)

@@ -1,9 +1,9 @@
-"""Sums and products within a row, and the parts of a date."""
+"""Sums and products within a row, the parts of a date, and the time between two."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +35,7 @@ TRIPLES: tuple[Shape, ...] = (
 
 
 class _Computed:
-    """What a formula and a date part share: exact ticks, rendered or compared."""
+    """What they all share: exact ticks, rendered or compared."""
 
     own: Operand
 
@@ -114,6 +114,37 @@ class DatePart(_Computed):
         return _date_part(ticks, self.part), valid
 
 
+UNITS = {"days": DAY, "hours": DAY // 24, "minutes": DAY // 1440, "seconds": 10**6, "milliseconds": 1000}
+
+
+@stored
+class Span(_Computed):
+    """The whole units of time from one column to another."""
+
+    own: Operand
+    operands: tuple[Operand, ...]
+    unit: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} = {self.unit} from {self.operands[0]} to {self.operands[1]}"
+
+    def compute(self, cells: Cells) -> tuple[Ints, Mask]:
+        (start, started), (end, ended) = map(cells.ticks, self.operands)
+        return (end - start) // UNITS[self.unit], started & ended
+
+
+def _spans(cells: TableCells, numbers: list[Operand], dates: list[Operand]) -> Iterator[Span]:
+    few = probes(cells.size, 32)
+    values = np.stack([cells.ticks(number)[0][few] for number in numbers])
+    for pair in permutations(dates[:MOST_FOR_TRIPLES], 2):
+        (start, started), (end, ended) = ((side[few] for side in cells.ticks(date)) for date in pair)
+        known = started & ended & (end > start)
+        for unit, size in UNITS.items() if known.any() else ():
+            for at in np.flatnonzero((values == (end - start) // size)[:, known].all(axis=1)):
+                yield Span(numbers[at], pair, unit)
+
+
 def _date_part(ticks: Ints, part: str) -> Ints:
     days = ticks // DAY
     if part.startswith("weekday"):
@@ -127,15 +158,16 @@ def _date_part(ticks: Ints, part: str) -> Ints:
 
 def find_formulas(
     cells: TableCells, own: Sequence[Operand], others: Sequence[Operand]
-) -> Iterator[Formula | DatePart]:
+) -> Iterator[Formula | DatePart | Span]:
     """Candidates that hold in every row, the simplest first. One relation may come in several forms."""
     numbers = [o for o in own if o.axis and not o.axis.moment and _varies(cells, o)]
     if not numbers:
         return
     dates = [o for o in own if o.axis and o.axis.moment]
     inherited = [o for o in others if o.axis and not o.axis.moment and _varies(cells, o)]
-    candidates: list[Iterator[Formula | DatePart]] = [
+    candidates: list[Iterator[Formula | DatePart | Span]] = [
         _date_parts(cells, numbers, dates),
+        _spans(cells, numbers, dates),
         _formulas(cells, len(numbers), (numbers + inherited)[:MOST_FOR_PAIRS], PAIRS, 2),
         _formulas(cells, len(numbers), numbers[:MOST_FOR_TRIPLES], TRIPLES, 3),
     ]

@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from dbsynth.arrays import follow, take
 from dbsynth.planning.link_plan import filling_order
-from dbsynth.planning.source_rows import SourceRows
+from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.release import released
 from dbsynth.rules.forests import Forest
 from dbsynth.schema import Link, Table, Use
 from dbsynth.synthesis.association import coarsen, strongest_ties
+from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.model import Choice, Clusters
 from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
 
@@ -39,9 +40,11 @@ def list_choices(plan: TablePlan) -> list[Choice]:
     return [Choice(tuple(links), may_lack_parent(plan.table, links[0])) for links in groups.values()]
 
 
-def encode_choice(choice: Choice, rows: SourceRows, k: int) -> tuple[Choice, Slot, Tokens]:
+def encode_choice(choice: Choice, world: SourceWorld, k: int) -> tuple[Choice, Slot, Tokens]:
     """The choice as the source's rows made it. A cluster is added later, once the parents have tokens."""
-    link, parents = choice.links[0], rows.parents[choice.links[0].name]
+    link = choice.links[0]
+    rows, kept_rows = world.tables[link.child], world.tables[link.parent].size
+    parents = rows.parents[link.name]
     if link.when:
         arms = np.select(
             [rows.parents[arm.name] >= 0 for arm in choice.links], range(1, len(choice.links) + 1), 0
@@ -57,10 +60,10 @@ def encode_choice(choice: Choice, rows: SourceRows, k: int) -> tuple[Choice, Slo
     if link.use == Use.KEPT:
         named = take(pa.array(np.arange(parents.max(initial=0) + 1)).cast(pa.string()), parents)
         shared = released(named, rows.frame.subjects, k)[: MAX_TOKENS - 2]
-        choice = Choice(choice.links, choice.nullable, favourites=np.sort(shared.cast(pa.int64()).to_numpy()))
-        assert choice.favourites is not None
-        size = len(choice.favourites) + 2
-        return choice, Slot(size, size), favourite_tokens(choice.favourites, parents)
+        favourites = np.sort(shared.cast(pa.int64()).to_numpy())
+        others = np.delete(np.bincount(parents[parents >= 0], minlength=kept_rows), favourites)
+        choice = Choice(choice.links, choice.nullable, favourites=favourites, others=Counts.of(others, k))
+        return choice, Slot(len(favourites) + 2, len(favourites) + 2), favourite_tokens(favourites, parents)
     loops = link.parent == link.child and Forest(parents).looped
     return Choice(choice.links, choice.nullable, loops=loops), Slot(2, 2), (parents >= 0).astype(np.int16)
 

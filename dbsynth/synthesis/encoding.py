@@ -39,7 +39,7 @@ class Encoded:
 
     def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens, bins: Bins | None = None) -> None:
         if bins and slots:
-            middles = bins.lows + (bins.highs - bins.lows) / (1 + np.sqrt(bins.bends))
+            middles = bins.lows - bins.lows[0] + (bins.highs - bins.lows) / (1 + np.sqrt(bins.bends))
             self.values[len(self.slots)] = np.where(np.arange(len(middles)) < bins.labels, np.nan, middles)
         self.blocks[name], self.tokens[name] = slots, tokens.reshape(self.size, len(slots))
 
@@ -89,7 +89,7 @@ def _encode_own(world: SourceWorld, plan: TablePlan, k: int) -> Encoded:
     if plan.structure.role != Role.SYNTHESISE:
         return encoded
     for listed in list_choices(plan):
-        choice, slot, tokens = encode_choice(listed, rows, k)
+        choice, slot, tokens = encode_choice(listed, world, k)
         encoded.choices.append(choice)
         encoded.add(choice.block, (slot,), tokens)
     drawn = list(filter(None, map(modelled, plan.producers)))

@@ -54,12 +54,6 @@ def train_model(reading: Reading, config: Config, workers: Workers, progress: Pr
     return replace(model, definition=reading.definition, tables=tables, notes=reading.notes)
 
 
-def fit_model(
-    source: Source, config: Config, workers: Workers, progress: Progress, ddl: bool = True
-) -> Model:
-    return train_model(read_source(source, config, progress, ddl), config, workers, progress)
-
-
 def learn(
     schema: Schema,
     structure: Structure,

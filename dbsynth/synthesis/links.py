@@ -201,11 +201,13 @@ class Linker:
             self.run, link, self.plan.agreements, candidates, weights, self.rng
         )
         parents = np.append([-1, -1], np.where(np.isin(favourites, candidates), favourites, -1))[tokens]
-        if len(rare := candidates[theirs == 1]):
-            # Dealt in turn, so that a list of which each entry was named once is so again.
-            parents[tokens == 1] = self.rng.permutation(
-                np.resize(self.rng.permutation(rare), int((tokens == 1).sum()))
+        if len(rare := candidates[theirs == 1]) and choice.others:
+            total, most = (
+                int((tokens == 1).sum()),
+                max(self.run.most_children(link), -(-len(rows) // len(rare))),
             )
+            counts = choice.others.deal(np.zeros(len(rare), np.int64), total, 0, most, self.rng)
+            parents[tokens == 1] = self.rng.permutation(np.repeat(rare, counts))
         wrong = ~matcher.agrees(rows, parents)
         parents[wrong] = matcher.pick(rows[wrong])
         return parents

@@ -80,6 +80,7 @@ class Choice:
     nullable: bool
     clusters: Clusters | None = None
     favourites: Ints | None = None
+    others: Counts | None = None  # how often the rest of the kept table's rows are named
     loops: bool = False  # a late self reference had loops in the source
     features: int = 0  # how many of the table's features are known by then
     generator: Generator | None = None

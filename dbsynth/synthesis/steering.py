@@ -17,7 +17,7 @@ from dbsynth.tokens import Ints, Mask, Tokens
 
 # The cells that a table's draws may come to in all. A large table is drawn once.
 STEERED_CELLS, MOST_DRAWS = 4_000_000, 48
-REPEAT_COST = 1.0
+REPEAT_COST = ABSENT_COST = 1.0
 SPLICES = 2
 
 
@@ -61,7 +61,7 @@ class Steering:
             places = _places(measure.of(families, size, tokens[:, measure.slot]), measure.centres)
             misses = np.abs(places - aim) / max(len(measure.centres), 2)
             # A miss grows gently once it is wide, so that a hopeless measure does not drown the others.
-            total += np.nan_to_num(np.log1p((3 * misses) ** 2))
+            total += np.where(np.isnan(aim), 0, np.nan_to_num(np.log1p((3 * misses) ** 2), nan=ABSENT_COST))
         if self.key:
             repeated = repeats(hash_rows([families, *(tokens[:, slot] for slot in self.key)]))
             total += REPEAT_COST * np.log1p(np.bincount(families, repeated, size))

@@ -25,9 +25,12 @@ from dbsynth.synthesis.steering import STEERED_CELLS
 from dbsynth.tokens import Ints, Mask, Tokens
 
 # A nearly full key space can take a hundred tries a row. Redrawing ends sooner once it stops gaining.
-MOST_ATTEMPTS, PATIENCE = 200, 45
+MOST_ATTEMPTS, PATIENCE = 200, 55
 # Refusals after which a row stops minding a rule that it cannot meet, and tries other parents.
-DOUBTS, RELINK = 3, 10
+DOUBTS, RELINK = 3, 4
+# A key of several columns has many plausible ways out. Its values stray only after this many tries at them,
+# which is when a key that no one declared gives way instead.
+PLAUSIBLE = 12
 _DOUBT = Fault("a discovered rule")
 
 
@@ -121,7 +124,7 @@ class TableSampler:
             if (rows := rows & ~excused).any():
                 found[fault] = np.union1d(found.get(fault, []), np.flatnonzero(rows)).astype(np.int64)
                 excused |= rows
-        return found | self.referee.faults(drawn.values, excused, attempt < PATIENCE)
+        return found | self.referee.faults(drawn.values, excused, attempt < PLAUSIBLE)
 
     def _settle(self, drawn: Drawn) -> Drawn:
         settled, last_gain = [], 0
@@ -164,9 +167,11 @@ class TableSampler:
         if series := self.plan.series:
             batch.given[(self._next,), series.own.column] = refused.following
             # The series was laid out for the whole family, so one row leaves its place only if it must.
-            if series.columns[0] not in blamed and attempt < RELINK:
+            if series.columns[0] not in blamed and attempt < PLAUSIBLE:
                 forced[series.columns[0]] = flat(refused.values[series.columns[0]]), np.ones(len(rows), bool)
         at_fault = blamed - self._linked if blamed else set(self.plan.operands)
+        if fault.between_rows and len(fault.columns) > 1:
+            attempt = max(attempt - PLAUSIBLE, 1)
         alone = np.zeros(len(rows), bool)
         batch = replace(
             batch,
