@@ -26,14 +26,16 @@ _PRICES: Range = (2, 300, 5)
 _FLAG = (
     r"(?:^is|^has|^can|^use|^allow|^show|^notify|^posted)(?= \w)|(?:active|enabled|disabled|deleted|flag|"
     r"visible|hidden|locked|verified|published|archived|approved|required|featured|discontinued|admin|default|"
-    r"notify|newsletter)$"
+    r"notify|newsletter|valid)$"
 )
 # An `amount` after one of these words, or in a table named so, is that thing.
 _PAID = "salary|wage|budget|price|fee|tax"
+# Likewise, the `size` of these is in bytes.
+_FILES = r"\w*file|blob|content|upload|attachment|document|image|disk"
 # These say what is measured only as a name's last word: `sort_order`, but not `order_size`.
 _ONLY_LAST = ("order", "port", "ports")
 # What follows qualifies the thing measured: `price_per_day` is a price.
-_QUALIFIER = re.compile(r" (?:per|since|until|for|by|on|above|below) .*")
+_QUALIFIER = re.compile(r" (?:per|since|until|for|by|on|above|below|last|this) .*")
 
 # The rule that matches the latest of a name's words wins, and of those the first.
 _NUMBERS: dict[str, Range] = {
@@ -65,17 +67,18 @@ _NUMBERS: dict[str, Range] = {
     "(?:reorder|stock|target) (?:level|point)": (5, 100, 2),
     "rating|stars|priority|severity|level|grade|tier": (1, 5, 1),
     "status|state|type|kind|mode|gender|role|category|stage": (0, 3, 2),
-    "version|revision|rev|attempts?|retries|retry|tries|depth|floor": (1, 5, 3),
+    "(?:version|revision)(?: number| no)?|rev|attempts?|retries|retry|tries|depth|floor": (1, 5, 3),
     "quantity|qty|units|seats|guests|rooms|menge|cantidad|quantite": (1, 12, 4),
     "position|pos|rank|sort|order|ordinal|index|idx|seq|sequence|step": (1, 20, 2),
     "line|line (?:number|no|nr|num)": (1, 20, 2),
     "salary|income|wage|gehalt|salaire|salario": (28_000, 160_000, 2.5),
-    "revenue|budget|turnover|sales|population": (5000, 2_000_000, 10),
-    "total|subtotal|amount|balance|payment|credit|debit|limit|betrag|montant|importe": (5, 2500, 8),
+    "revenue|budget|turnover|sales|quota|population": (5000, 2_000_000, 10),
+    "total|subtotal|amount|amt|balance|payment|credit|debit|limit|betrag|montant|importe": (5, 2500, 8),
     "tax|taxes|vat|shipping|freight|tip|fees?|commission": (1, 40, 3),
     _MONEY: _PRICES,
     "rate": (0.5, 20, 3),
-    "bytes|size|filesize": (1000, 5_000_000, 20),
+    rf"bytes|(?:{_FILES}) size": (1000, 5_000_000, 20),
+    "size": (1, 50, 1.5),
     "(?:image|photo|screen|video) (?:width|height)|pixels|px": (200, 2400, 2),
     "(?:http|response) (?:status|code)|status code": (200, 204, 3),
     "ports?": (1024, 49_151, 4),
@@ -99,7 +102,7 @@ _TOUCHED = "updated?|modified|changed|edited"
 # A fixed window, so that one seed gives the same rows whenever it runs.
 _YEARS: dict[str, tuple[int, int]] = {
     _BIRTH: (1950, 2005),
-    r"hire\w*|founded|established": (2012, 2025),
+    r"hire\w*|founded|established": (2012, 2023),
     r"expir\w*|due|until|deadline|next|valid to|renew\w*": (2026, 2028),
     rf"{_TOUCHED}|seen|{_GONE}|{_ENDED}": (2025, 2026),
 }
@@ -171,9 +174,10 @@ def _named_range(name: str, table: str) -> Range | None:
     names = spellings(name)
     if any(says(words, _FLAG) for words in names):
         return 0, 1, 1
-    qualified = f"{spellings(table)[-1]} amount" if names[0] == "amount" else names[0]
-    paid = re.search(rf"\b({_PAID}) amount$", qualified)
-    return next(filter(None, map(_measured, [paid[1]] if paid else names)), None)
+    qualified = f"{spellings(table)[-1]} {names[0]}" if names[0] in ("amount", "size") else names[0]
+    if paid := re.search(rf"\b({_PAID}) ?(?:amount|amt)$", qualified):
+        return _measured(paid[1])
+    return next(filter(None, map(_measured, (qualified, *names))), None)
 
 
 def _epoch_range(field: Field, values: pa.StringArray) -> Range | None:

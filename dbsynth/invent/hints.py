@@ -29,6 +29,7 @@ _RULES = {
     "country_code": "country (?:code|iso)$|iso (?:code|(?:code )?2)$|alpha 2$",
     "country_code3": "iso (?:code )?3$|alpha 3$",
     "country": "country(?: name| region)?$|nation(?:ality)?$|land$|pays$|pais$",
+    "street": "address line(?: 1)?$",
     "postcode": "zip(?: code)?$|post(?:al)? code$|plz|code postal|codigo postal|cep$",
     "city": "city(?: name)?$|town$|stadt$|ort$|ville$|ciudad$|cidade$|citta$|birth place$|location$",
     "state_code": "(?:state|province) abbr(?:ev(?:iation)?)?$",
@@ -61,7 +62,8 @@ _RULES = {
     "type": "type$|kind$|tier$|plan$|mode$|class$|typ$|tipo$",
     "size": "size$",
     "unit": r"(?<!per\s)unit$|uom$",
-    "version": "version$",
+    "version": "version$|revision$",
+    "year": "year$",
     "date": "date$|day$|on$|dob$|expir(?:y|ation)$",
     "moment": "at$|timestamp$|date time$|time$",
     "json": "json|payload$|metadata$|settings$|preferences$|options$|config$|params$|"
@@ -104,8 +106,9 @@ _OWN_NAME = "name|label|title"
 _TRANSLATED = re.compile(r" (?:description|translation|i 18 n|l 10 n|lang)$")
 # Last words that a name without separators, such as `categoryname`, is split before.
 _GLUED = re.compile(
-    r"(?<=[a-z]{3})(?=(?:name|code|type|status|title|description|date|time|year|number|amount|total|price|"
-    r"cost|rate|count|quantity|qty|area|weight|level|flag|percent|pct|url|path|expiration)$)"
+    r"(?<=[a-z]{3})(?=(?:name|code|type|status|category|title|description|summary|file|date|time|year|month|"
+    r"hours|days|number|amount|amt|total|price|cost|rate|discount|quota|due|ytd|last|count|quantity|qty|area|"
+    r"weight|level|flag|percent|pct|url|path|expiration|(?<!pa)id)+$)"
 )
 _FLAG = r"^(?:is|has|can)(?= \w)|(?:active|enabled|deleted|flag|yn)$"
 # A column that holds no more than this is a code of some sort, whatever it is called.
@@ -113,9 +116,9 @@ _CODE_LENGTH = 4
 
 
 def spellings(name: str) -> tuple[str, ...]:
-    """A name's words as they stand, then with a known last word split off, then in the singular."""
+    """A name's words as they stand, then with known last words split off, then in the singular."""
     words = words_of(name)
-    return tuple(dict.fromkeys((words, _GLUED.sub(" ", words, count=1), _singular(words))))
+    return tuple(dict.fromkeys((words, _GLUED.sub(" ", words), _singular(words))))
 
 
 def _by_rule(*names: str) -> str | None:
@@ -135,7 +138,7 @@ def _singular(words: str) -> str:
 
 
 def _owner(table: str) -> str:
-    return _TRANSLATED.sub("", _singular(words_of(table)))
+    return _GLUED.sub(" ", _TRANSLATED.sub("", _singular(words_of(table))))
 
 
 def names_its_rows(name: str, table: str) -> bool:
@@ -149,7 +152,7 @@ def _by_name(name: str, owner: str) -> str | None:
     kind = _by_rule(*spellings(name))
     if kind not in ("name", "title", "code"):
         return kind
-    thing, _, last = _GLUED.sub(" ", words_of(name), count=1).rpartition(" ")
+    thing, _, last = _GLUED.sub(" ", words_of(name)).rpartition(" ")
     of_thing = _by_rule(thing or owner)
     if thing == "state" and _by_rule(owner) == "state":
         of_thing = "state"

@@ -50,6 +50,7 @@ _PHRASES: dict[str, tuple[str, tuple[str, ...]]] = {
     "department": (" ", ("{area}",)),
     "address2": ("-", ("Apt {n}{d}", "Suite {n}{d}{d}", "Unit {n}{d}{u}", "Floor {n}, Room {n}{d}{d}")),
     "version": (".", ("{n}.{d}.{d}",)),
+    "year": ("", ("200{d}", "201{d}")),
     "hex_colour": ("", ("#{h}{h}{h}{h}{h}{h}",)),
     "bare_hex_colour": ("", ("{h}{h}{h}{h}{h}{h}",)),
     "mac": ("", ("02:{h}{h}:{h}{h}:{h}{h}:{h}{h}:{h}{h}",)),
