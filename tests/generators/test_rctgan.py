@@ -118,3 +118,10 @@ def test_a_device_trains_or_is_refused(name):
     else:
         with pytest.raises(UsageError, match="--device cpu"):
             check_device(name)
+
+
+def test_a_small_sample_stays_near_the_marginals():
+    given = examples([(np.arange(48) % 4, category(4))], steps=5, width=16)
+    generator = train("rctgan", given)
+    counts = np.array([np.bincount(draw(generator, given, seed)[:, 0]) for seed in range(20)])
+    assert np.abs(counts - 12).mean() < 1.2  # independent draws miss by 2.4

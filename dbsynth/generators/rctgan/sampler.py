@@ -15,6 +15,9 @@ from dbsynth.tokens import Ints, Mask, Slot, Tokens
 LONGEST_RUN = 256
 WAVE_CELLS = 1 << 20  # activations worked on at once, which then stay in the processor's cache
 
+# A few dozen independent rows miss their marginals widely, and their many children repeat the miss.
+BALANCED_ROWS, CANDIDATES = 512, 16
+
 CALIBRATION_ROUNDS = 6
 CALIBRATION_DRAWS = 20  # of a mode, below which its quantiles are noise
 
@@ -79,9 +82,10 @@ class RowConditionalGan:
         sizes = np.array([slot.size for slot in self.slots])[self.rows.columns]
         seen = [np.flatnonzero(shares[:size]) for shares, size in zip(self.rows.shares, sizes, strict=True)]
         cuts = [slot_cuts[known[1:]] for slot_cuts, known in zip(self.cuts, seen, strict=True)]
+        generate = self._balanced if len(context) <= BALANCED_ROWS else self._generate
         for rows, has_sibling in self._waves(follows):
             sibling = (tokens[rows - 1] + 1) * has_sibling
-            drawn = places[rows] = self._generate(np.hstack([context[rows], sibling]), rng)
+            drawn = places[rows] = generate(np.hstack([context[rows], sibling]), rng)
             for slot, column in enumerate(self.rows.columns):
                 tokens[rows, column] = seen[slot][np.searchsorted(cuts[slot], drawn[:, slot], "right")]
         return tokens, places
@@ -97,6 +101,18 @@ class RowConditionalGan:
             for depth, wave in enumerate(waves)
             for start in range(0, len(wave), most)
         ]
+
+    def _balanced(self, context: Tokens, rng: np.random.Generator) -> Reals:
+        """Draws candidates for each row, and picks the one whose modes are furthest behind."""
+        places = self._generate(np.repeat(context, CANDIDATES, axis=0), rng)
+        places = places.reshape(len(context), CANDIDATES, -1)
+        units = places.astype(np.int64) + self.rows.starts
+        surplus, chosen = np.zeros(self.rows.units), np.empty(len(context), np.int64)
+        for row in rng.permutation(len(context)):
+            chosen[row] = surplus[units[row]].sum(axis=1).argmin()
+            surplus[units[row, chosen[row]]] += 1
+            surplus -= np.bincount(units[row].ravel(), minlength=len(surplus)) / CANDIDATES
+        return places[np.arange(len(context)), chosen]
 
     def _generate(self, context: Tokens, rng: np.random.Generator) -> Reals:
         """`network.Generator`, with an empty conditional vector and a hard Gumbel-softmax."""
