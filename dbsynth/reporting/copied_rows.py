@@ -16,6 +16,9 @@ from dbsynth.schema import Role
 
 # A table is a plain copy when this share of its rows are the source's, keys and all.
 NEARLY_ALL = 0.98
+# A well-learned pattern rebuilds some rows, such as a pegged currency's rate on each day. It is a leak from
+# this share of the rows that chance leaves, and a warning below it.
+LEAKING = 0.5
 
 
 def check_copied_rows(pair: Pair) -> Check:
@@ -31,8 +34,9 @@ def check_copied_rows(pair: Pair) -> Check:
         if copies < NEARLY_ALL * size or not beyond_chance(copies, size, chance):
             copies, chance = _matches(pair, name, learned) if len(learned) > 1 else (0, 1.0)
         if beyond_chance(copies, size, chance):
+            most = copies / size > chance + LEAKING * (1 - chance)
             text = f"{copies:,} of {counted(size, 'row')} repeat a source row."
-            findings.append(Finding(name, f"{text} Chance explains {chance * size:,.0f}."))
+            findings.append(Finding(name, f"{text} Chance explains {chance * size:,.0f}.", most))
     return Check("Copied rows", f"{counted(compared, 'row')} compared with the source's.", findings)
 
 

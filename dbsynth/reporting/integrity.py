@@ -146,7 +146,8 @@ def _rules(pair: Pair) -> Check:
                 many = firm and broken > max(FEW_ROWS, FEW_SHARE * len(frame.values))
                 text = f"{rule.name} is broken in {broken:,} of {counted(len(frame.values), 'row')}."
                 findings.append(Finding(name, text, many))
-    return Check("Rules", f"{counted(checked, 'undeclared rule')} of the source checked.", findings)
+    summary = f"{counted(checked, 'undeclared rule')} of the source checked."
+    return Check("Rules", summary, list(dict.fromkeys(findings)))
 
 
 def _between_siblings(rule: Rule) -> bool:

@@ -84,8 +84,8 @@ class _Column:
         self.frame, self.clone = pair.real[field.table], pair.synthetic[field.table]
         self.values = self.frame.column(field.name)
         self.nested = field.type.kind in _DOCUMENTS or holds_json(self.values)
-        self.leaves, rows = self._leaves(self.values)
-        self.subjects = self.frame.subjects[rows]
+        self.leaves, self.rows = self._leaves(self.values)
+        self.subjects = self.frame.subjects[self.rows]
         self.target = self._leaves(self.clone.column(field.name))[0]
         rest = pc.unique(self.leaves)
         if (
@@ -130,12 +130,22 @@ class _Column:
             return len(hits)
         # The whole column's patterns count too, but a source value never vouches for itself.
         draws += [draw.filter(~_among(draw, self.withheld)) for draw in self._invent(everyone, self.k)]
+        # What a codec comes up with when it has not seen the hits, such as the world's countries, is no leak.
+        if len(others := np.setdiff1d(everyone, self.rows[_among(self.leaves, hits)])):
+            draws += self._invent(others, self.k // 2, 2 * INVENTED)
+        hits = hits.filter(~self._is_numbered(hits))
         longest = hits.take(pc.array_sort_indices(pc.utf8_length(hits), order="descending")[:EXAMINED])
         return _count_unexplained(longest, pc.unique(pa.concat_arrays(draws)))
 
-    def _invent(self, rows: Ints, k: int) -> Iterator[pa.StringArray]:
+    def _is_numbered(self, hits: pa.StringArray) -> np.ndarray:
+        """Which differ only in a short number from what k subjects have, as `Hex Nut 7` does."""
+        patterns, own = (pc.replace_substring_regex(v, r"\d{1,3}\b", "0") for v in (self.leaves, hits))
+        shared = _among(own, released(patterns, self.subjects, self.k, name=self.field.name))
+        return shared & mask(pc.not_equal(own, hits)) & ~is_personal(hits)
+
+    def _invent(self, rows: Ints, k: int, least: int = 1) -> Iterator[pa.StringArray]:
         """Columns as long as the target's, by a codec that saw only these rows."""
-        values, size = self.values.take(rows), len(self.clone.values)
+        values, size = self.values.take(rows), max(len(self.clone.values), least)
         codec = fit_codec(self.field, Evidence(values, self.frame.subjects[rows], k, self.frame.total))
         tokens = codec.encode(values)
         for turn in range(min(-(-INVENTED // size), MOST_DRAWS)):

@@ -69,7 +69,8 @@ def test_one_real_value_is_a_leak(tampered, column):
 
 def test_a_surname_a_code_and_a_number_are_no_leak(tampered):
     assert tampered(
-        "UPDATE members SET last_name = 'Smith', salary = (SELECT salary FROM real.members WHERE id = 5) WHERE id = 1;"
+        "UPDATE members SET last_name = 'Smith';"
+        "UPDATE members SET salary = (SELECT salary FROM real.members WHERE id = 5) WHERE id = 1;"
         "UPDATE visits SET ticket = (SELECT ticket FROM real.visits WHERE id = 5) WHERE id = 1"
     ).passed
 
@@ -146,3 +147,17 @@ def test_an_empty_database_passes(new_database):
     report = dbsynth.report(source.url, target.url)
     assert (report.passed, set(report.scores.values())) == (True, {None})
     assert "Passed" in report.html()
+
+
+def test_an_invented_country_or_a_code_from_a_rare_pattern_is_no_leak(new_database):
+    regions = [f"gc-europe-west{at}" for at in range(1, 6)] + [
+        f"DO-{chr(65 + at)}X{at % 9}" for at in range(25)
+    ]
+    countries = ["United Kingdom", "Netherlands", *(f"Land{chr(97 + at % 26)}ia" for at in range(28))]
+    rows = ", ".join(map(str, zip(regions, countries, strict=True)))
+    table = "CREATE TABLE clusters (id INTEGER PRIMARY KEY, zone TEXT, country TEXT);"
+    source = new_database("sqlite", f"{table} INSERT INTO clusters (zone, country) VALUES {rows}")
+    target = new_database("sqlite")
+    dbsynth.clone(source.url, target.url, seed=1)
+    target.run("UPDATE clusters SET zone = 'gc-europe-west2', country = 'United Kingdom' WHERE id = 9")
+    assert found(dbsynth.report(source.url, target.url, attack=False)) == {}
