@@ -30,7 +30,8 @@ class Program(click.Group):
             # A name that the terminal's encoding lacks must not fail a run that has finished.
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
-        flags: dict[str, bool] = {}
+        # Known before parsing, since a mistake in the other options must be told as JSON too.
+        flags = {"json": "--json" in (sys.argv[1:] if args is None else args)}
         try:
             with exits.terminate_as_interrupt():
                 code = super().main(args, prog_name, **{**extra, "standalone_mode": False, "obj": flags})
@@ -114,7 +115,8 @@ def sample(where: tuple[str, str], **settings: Any) -> None:
     """Build a synthetic database in TARGET from the file MODEL.
 
     This is the second half of clone, and needs no access to the source. The model holds the schema's
-    SQL, which runs in TARGET, so take models only from people you trust.
+    SQL, which runs in TARGET, so take models only from people you trust. Tables that --schema, --tables
+    or --exclude leave out are created, and stay empty.
 
     \b
     Example:

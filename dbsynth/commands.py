@@ -58,7 +58,8 @@ def clone(
     """Learn `source`, and build a synthetic copy of it in `target`."""
     started, config = time.perf_counter(), _configure(options, CloneOptions, progress)
     from dbsynth.databases import open_source, open_target
-    from dbsynth.synthesis.fit import fit_model
+    from dbsynth.planning.selection import select
+    from dbsynth.synthesis.fit import read_source, train_model
     from dbsynth.synthesis.sample import sample_model
     from dbsynth.workers import open_workers
 
@@ -68,8 +69,11 @@ def clone(
             writer = held.enter_context(
                 open_target(os.fspath(target), replace=config.replace, existing=config.data_only)
             )
-            writer.check(reader)
-            model = fit_model(reader, config, workers, progress)
+            writer.check(reader, lambda schema: select(schema, config))
+            reading = read_source(reader, config, progress, ddl=writer.runs_ddl_of(reader))
+            if reading.definition is None:
+                reading = replace(reading, definition=reader.outline(reading.schema))
+        model = train_model(reading, config, workers, progress)
         summary = sample_model(model, writer, config, workers, progress)
     return _timed(summary, started)
 
@@ -81,12 +85,14 @@ def fit(
     started, config = time.perf_counter(), _configure(options, FitOptions, progress)
     from dbsynth.databases import open_source
     from dbsynth.synthesis import model_file
-    from dbsynth.synthesis.fit import fit_model
+    from dbsynth.synthesis.fit import read_source, train_model
     from dbsynth.workers import open_workers
 
     model_file.check_writable(model)
-    with open_workers(config) as workers, open_source(os.fspath(source)) as reader:
-        fitted = fit_model(reader, config, workers, progress)
+    with open_workers(config) as workers:
+        with open_source(os.fspath(source)) as reader:
+            reading = read_source(reader, config, progress)
+        fitted = train_model(reading, config, workers, progress)
     model_file.save(fitted, model)
     return _timed(fitted.summary(), started)
 
@@ -103,6 +109,7 @@ def sample(
 
     fitted = model_file.load(model)
     with (
+        model_file.suspecting(model),
         open_workers(config) as workers,
         open_target(os.fspath(target), replace=config.replace, existing=config.data_only) as writer,
     ):

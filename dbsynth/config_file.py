@@ -27,6 +27,8 @@ DEFAULT_FILE = "dbsynth.toml"
 MAX_BYTES = 2**24
 # The deepest setting has five parts, and tomllib's cost grows with the square of a key's length.
 MAX_KEY_PARTS = 50
+# Past the widest column's numbers. Python refuses to spell one of a few thousand digits.
+MAX_NUMBER_BITS = 4096
 
 # Options and other spellings, and the setting that each fills.
 ALIASES = {"schema": "schemas", "synthesize": "synthesise"}
@@ -143,6 +145,8 @@ def _tidy(value: Any, expected: Any, place: Place) -> Any:
     origin, arguments = get_origin(expected), get_args(expected)
     if value is None:
         return None
+    if isinstance(value, int) and value.bit_length() > MAX_NUMBER_BITS:
+        raise UsageError(f"{_spell(place)} is too large a number.")
     if origin in (Union, UnionType):
         kinds = [kind for kind in arguments if kind is not NoneType]
         return _tidy(value, kinds[0], place) if len(kinds) == 1 else value
@@ -155,6 +159,8 @@ def _tidy(value: Any, expected: Any, place: Place) -> Any:
         return {key: _tidy(item, arguments[1], (*place, key)) for key, item in _entries(value, place)}
     if origin is None and issubclass(expected, Section):
         return _tidy_section(value, expected, place)
+    if isinstance(value, list | Mapping):
+        raise UsageError(f"{_spell(place)} should be one value, not a list or a section.")
     if origin is None and issubclass(expected, StrEnum):
         return _choose(value, [member.value for member in expected], place)
     if expected is int and not re.fullmatch(r"\s*[+-]?\d[\d_]*\s*", str(value)):
@@ -209,7 +215,10 @@ def _tidy_text(value: object, place: Place) -> object:
         if isinstance(value, bool):
             return str(int(value))
         if isinstance(value, datetime.datetime) and value.tzinfo:
-            return str(value.astimezone(datetime.UTC).replace(tzinfo=None))
+            try:
+                return str(value.astimezone(datetime.UTC).replace(tzinfo=None))
+            except OverflowError:
+                raise UsageError(f"{_spell(place)} falls outside the years 1 to 9999 in UTC.") from None
         if isinstance(value, int | float | datetime.date | datetime.time):
             return str(value)
     return value
@@ -233,5 +242,5 @@ def _suggest(word: str, known: Collection[str]) -> str:
 
 
 def _spell(place: Place) -> str:
-    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{str(part)[:80]}" for part in place)
     return "".join(parts).removeprefix(".") or "the config"

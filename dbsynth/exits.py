@@ -25,7 +25,7 @@ EXIT_CODES = {
     errors.ConstraintError.exit_code: "the rows asked for cannot meet a declared constraint",
     errors.ModelFileError.exit_code: "the model file is missing, damaged or from a later release",
     REPORT_FAILED: "the report found an integrity fault or a leak",
-    INTERRUPTED: "stopped by Ctrl-C or SIGTERM",
+    INTERRUPTED: "stopped by Ctrl-C, SIGTERM or SIGHUP",
 }
 
 
@@ -67,12 +67,16 @@ def _place(error: BaseException) -> str:
 
 @contextmanager
 def terminate_as_interrupt() -> Iterator[None]:
-    """Let SIGTERM, which cron and container runtimes send, clean up just as Ctrl-C does."""
+    """Let a scheduler's SIGTERM, and a closed terminal's SIGHUP, clean up just as Ctrl-C does."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    numbers = [signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

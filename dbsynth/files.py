@@ -1,5 +1,6 @@
 """Writing the files that a user asks for: whole or not at all, and never over something else."""
 
+import errno
 import os
 import re
 import secrets
@@ -8,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from dbsynth.errors import UsageError
+from dbsynth.errors import DbsynthError, UsageError
 
 Location = str | os.PathLike[str]
 
 # Enough of a file's beginning to tell whether dbsynth wrote it.
 HEAD_BYTES = 4096
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def as_path(location: Location, what: str) -> Path:
@@ -67,7 +69,7 @@ def _writing(path: Path, what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(
+        raise (DbsynthError if error.errno in NO_ROOM else UsageError)(
             f"cannot write the {what} {path}: {error.strerror}.\n"
             "Choose a folder that exists, has room and that you can write to."
         ) from None

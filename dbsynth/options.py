@@ -57,7 +57,7 @@ class FitOptions(_Selection, _Training, _Workers, _Common):
     pass
 
 
-class SampleOptions(_Size, _Loading, _Workers, _Common):
+class SampleOptions(_Size, _Loading, _Selection, _Workers, _Common):
     pass
 
 

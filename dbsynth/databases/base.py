@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dbsynth.databases.interface import Build, Source, Target
 from dbsynth.databases.session import Session
-from dbsynth.errors import ConstraintError, DatabaseError, TargetError
+from dbsynth.errors import ConstraintError, DatabaseError, ModelFileError, TargetError
 from dbsynth.progress import Progress
 from dbsynth.schema import Column, ColumnType, Definition, ForeignKey, Kind, Schema, Table
 
@@ -24,6 +24,12 @@ NAMES_SHOWN = 3  # enough to recognise a database by
 def text_table(names: Sequence[str], rows: Sequence[Sequence[str | None]]) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
     return pa.table([pa.array(column, pa.string()) for column in columns], names=list(names))
+
+
+def another_run(name: str) -> TargetError:
+    return TargetError(
+        f'another dbsynth run is using the target "{name}".\nWait for it to finish, or stop it.'
+    )
 
 
 class BaseSource(Source, Generic[S]):
@@ -223,6 +229,9 @@ class BaseTarget(Target, Generic[S]):
         self.name = name  # what --replace must give
         self.replace = replace
         self.existing = existing
+        # What `fill` was given, for `occupy`.
+        self.model: Schema | None = None
+        self.definition: Definition | None = None
 
     @abstractmethod
     def is_source(self, source: Source) -> bool:
@@ -255,7 +264,11 @@ class BaseTarget(Target, Generic[S]):
     def is_named(self, name: str) -> bool:
         return name == self.name
 
-    def check(self, source: Source | None) -> None:
+    def runs_ddl_of(self, source: Source) -> bool:
+        alike = isinstance(source, BaseSource) and source.session.engine == self.session.engine
+        return alike and not self.existing
+
+    def check(self, source: Source | None, chosen: Callable[[Schema], Schema] | None = None) -> None:
         with self.session.doing(f'inspect the target "{self.name}"'):
             if source is not None and self.is_source(source):
                 raise TargetError(
@@ -267,8 +280,8 @@ class BaseTarget(Target, Generic[S]):
     def check_contents(self) -> None:
         if self.replace is not None and not self.is_named(self.replace):
             raise TargetError(
-                f'--replace names "{self.replace}", but the target is "{self.name}".\n'
-                f"If that is the database to overwrite, pass --replace {shlex.quote(self.name)}."
+                f'--replace names "{self.replace}", but the target is "{self.name}". Nothing was dropped.\n'
+                f"Check the target's address. If it is right, pass --replace {shlex.quote(self.name)}."
             )
         held = self.contents()
         if self.existing and not held:
@@ -284,10 +297,14 @@ class BaseTarget(Target, Generic[S]):
             )
 
     @contextmanager
-    def build(self, schema: Schema, definition: Definition) -> Iterator[Build]:
+    def build(self, schema: Schema, definition: Definition | None) -> Iterator[Build]:
         # Again, since training may have taken long enough for someone to start using the target.
         with self.session.doing(f'inspect the target "{self.name}"'):
             self.check_contents()
+        if definition is None:
+            if schema.dialect == self.session.dialect:
+                raise ModelFileError("the model lacks its schema's SQL.\nFit it again, or pass --data-only.")
+            definition = Definition(schema.dialect, "", {})
         if definition.engine == self.session.engine:
             with self.recreate(schema, definition) as build:
                 yield build
@@ -298,7 +315,8 @@ class BaseTarget(Target, Generic[S]):
             yield build
 
     @contextmanager
-    def fill(self, schema: Schema | None) -> Iterator[Build]:
+    def fill(self, schema: Schema | None, definition: Definition | None = None) -> Iterator[Build]:
+        self.model, self.definition = schema, definition
         with self.occupy() as build:
             if schema is None or schema.dialect == build.schema.dialect:
                 yield build

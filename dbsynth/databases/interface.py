@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import pyarrow as pa
@@ -23,6 +23,11 @@ class Source(ABC):
     @abstractmethod
     def definition(self, schema: Schema) -> Definition:
         """The DDL of the tables in `schema`, and of every other object that needs no table outside it."""
+
+    def outline(self, schema: Schema) -> Definition:
+        """As much of `definition` as a run needs that recreates none of it: for an existing schema, or for
+        naming what does not cross to another engine."""
+        return self.definition(schema)
 
     @abstractmethod
     def count(self, table: Table) -> int: ...
@@ -88,13 +93,25 @@ class Target(ABC):
     """A database to build in, held against other runs for as long as it is open."""
 
     @abstractmethod
-    def check(self, source: Source | None) -> None:
-        """Refuse, before any training, a target that is the source, is not empty or cannot be written."""
+    def check(self, source: Source | None, chosen: Callable[[Schema], Schema] | None = None) -> None:
+        """Refuse, before any training, a target that is the source, is not empty or cannot be written.
+
+        `chosen` narrows the source's schema to the tables that the run covers.
+        """
 
     @abstractmethod
-    def build(self, schema: Schema, definition: Definition) -> AbstractContextManager[Build]:
-        """Recreate a schema. Leaving without `load`, or on an error, leaves the target as it was."""
+    def runs_ddl_of(self, source: Source) -> bool:
+        """Whether a build takes the source's whole `definition`, and not only its `outline`."""
 
     @abstractmethod
-    def fill(self, schema: Schema | None) -> AbstractContextManager[Build]:
-        """Load into the schema that the target already has. `schema` is the model's, or None for `seed`."""
+    def build(self, schema: Schema, definition: Definition | None) -> AbstractContextManager[Build]:
+        """Recreate a schema. Leaving without `load`, or on an error, leaves the target as it was.
+
+        A schema of another engine needs no definition.
+        """
+
+    @abstractmethod
+    def fill(
+        self, schema: Schema | None, definition: Definition | None = None
+    ) -> AbstractContextManager[Build]:
+        """Load into the target's own schema. The arguments are the model's, and `seed` has none."""

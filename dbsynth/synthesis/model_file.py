@@ -13,7 +13,8 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from dbsynth.errors import ModelFileError
+from dbsynth.errors import DbsynthError, ModelFileError
 from dbsynth.files import Location, as_path, check_output, write_output
 from dbsynth.stored import STORED
 
@@ -42,6 +43,8 @@ MAX_BYTES = {MANIFEST: 2**16, TREE: 2**28, ARRAYS: 2**32}
 BOMB_BYTES, BOMB_RATIO = 2**25, 300
 # Several times the nesting of the deepest JSON codec, and within Python's recursion limit.
 MAX_DEPTH = 250
+# The most decimals that any engine holds. Each value of a column is padded to its axis's.
+MAX_DIGITS = 16_383
 # Keeps every array aligned for its type, which compiled kernels assume.
 ALIGNMENT = 16
 CHUNK_BYTES = 2**22
@@ -94,6 +97,20 @@ def load(path: Location) -> Model:
     if not isinstance(model, Model):
         raise _damaged(path)
     return model
+
+
+@contextmanager
+def suspecting(path: Location) -> Iterator[None]:
+    """Around the use of a loaded model, whose checksum says nothing of whether its parts agree."""
+    try:
+        yield
+    except (DbsynthError, MemoryError, OSError):
+        raise
+    except Exception as error:
+        raise ModelFileError(
+            f"the parts of the model file {path} do not fit together ({type(error).__name__}).\n"
+            "Make a new one with dbsynth fit. If that fails too, it is a bug: --traceback shows where."
+        ) from error
 
 
 def read(path: Location) -> object:
@@ -227,7 +244,16 @@ def _decode(node: Any, arrays: bytearray, depth: int) -> Any:
         return fields
     if tag not in STORED:
         _import_class(tag)
+    if "bounds" in fields and "step" in fields:
+        _check_axis(fields)
     return STORED[tag](**fields)
+
+
+def _check_axis(fields: dict[str, Any]) -> None:
+    """These numbers size allocations and unchecked look-ups."""
+    digits = (abs(fields.get(name) or 0) for name in ("scale", "fewest", "shift"))
+    if fields["step"] < 1 or max(digits) > MAX_DIGITS:
+        raise ValueError("not an axis")
 
 
 def _member(name: str, value: str) -> StrEnum:

@@ -1,5 +1,7 @@
+import contextlib
 import itertools
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -109,6 +111,26 @@ def test_one_seed_gives_the_same_rows_on_any_workers(cluster, tmp_path):
     for name, where in {"one": {"jobs": 1}, "two": {"jobs": 2}, "ray": {"ray": cluster}}.items():
         dbsynth.clone(tmp_path / "shop", tmp_path / name, seed=3, **where)
     assert contents(tmp_path / "one") == contents(tmp_path / "two") == contents(tmp_path / "ray")
+
+
+def test_a_clone_that_loses_workers_gives_the_same_rows(cluster, tmp_path, monkeypatch):
+    from dbsynth import ray_workers
+
+    def run_or_die(work, item):
+        """The first task of training, and of generating, kills its worker with the work done."""
+        function, shared = pickle.loads(work)
+        result = function(shared, pickle.loads(item))
+        with contextlib.suppress(FileExistsError):
+            (tmp_path / f"killed in {function.__module__}").touch(exist_ok=False)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return pickle.dumps(result)
+
+    monkeypatch.setattr(ray_workers, "_run", run_or_die)
+    create(tmp_path / "shop")
+    dbsynth.clone(tmp_path / "shop", tmp_path / "local", seed=3, jobs=1)
+    dbsynth.clone(tmp_path / "shop", tmp_path / "ray", seed=3, ray=cluster)
+    assert len(list(tmp_path.glob("killed in *"))) >= 2
+    assert contents(tmp_path / "ray") == contents(tmp_path / "local")
 
 
 def test_a_cluster_that_is_not_there_is_named(cluster):

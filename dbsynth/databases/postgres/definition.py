@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dbsynth.databases.postgres.catalog import READABLE, Catalog
 from dbsynth.databases.postgres.isolation import isolated
 from dbsynth.databases.postgres.pg_dump import dump
-from dbsynth.databases.postgres.session import PostgresSession, oid_array
+from dbsynth.databases.postgres.session import USER_SCHEMA, PostgresSession, oid_array, outside_extensions
 from dbsynth.errors import DatabaseError
 from dbsynth.schema import Definition, Schema
 
@@ -22,6 +22,7 @@ LATE_CHECKS = "late checks"
 UNFILLED = "unfilled views"
 SEARCH_PATH = "search path"
 NOTES = "notes"
+PROGRAMS = "programs"  # in an outline: the first words of each view, trigger and the like
 
 RELATION, CONSTRAINT, DEFAULT = 1259, 2606, 2604  # the oids of pg_class, pg_constraint and pg_attrdef
 FIRST_USER_OID = 16384
@@ -45,10 +46,29 @@ DATABASE_SEARCH_PATH = """
 SELECT substr(setting, length('search_path=') + 1) FROM pg_db_role_setting, unnest(setconfig) setting
 WHERE setrole = 0 AND setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())
   AND setting LIKE 'search\\_path=%'"""
+PROGRAM_HEADS = f"""
+SELECT 'CREATE VIEW ' || c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('v', 'm') AND {USER_SCHEMA} AND {outside_extensions("c.tableoid", "c.oid")}
+UNION SELECT 'CREATE ' || CASE prokind WHEN 'p' THEN 'PROCEDURE ' ELSE 'FUNCTION ' END || p.oid::regproc
+FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+WHERE {USER_SCHEMA} AND {outside_extensions("p.tableoid", "p.oid")}
+UNION SELECT 'CREATE TRIGGER ' || quote_ident(tgname) FROM pg_trigger
+WHERE NOT tgisinternal AND tgrelid = ANY ({{tables}})
+UNION SELECT 'CREATE POLICY ' || quote_ident(polname) FROM pg_policy WHERE polrelid = ANY ({{tables}})
+UNION SELECT 'CREATE RULE ' || quote_ident(rulename) FROM pg_rewrite WHERE ev_class = ANY ({{tables}})
+ORDER BY 1"""
 
 
 def keys_of(table: str) -> str:
     return f"keys of {table}"
+
+
+def read_outline(session: PostgresSession, catalog: Catalog, schema: Schema) -> Definition:
+    """From the catalog alone, so that a run which recreates no DDL needs no pg_dump."""
+    tables = oid_array(oid for oid, name in catalog.owners.items() if name in schema.tables)
+    queries = {UNFILLED: UNFILLED_VIEWS, PROGRAMS: PROGRAM_HEADS.format(tables=tables)}
+    sections = {name: tuple(session.column(query)) for name, query in queries.items()}
+    return Definition(session.engine, str(session.release), sections)
 
 
 def read_definition(session: PostgresSession, catalog: Catalog, schema: Schema) -> Definition:

@@ -38,15 +38,15 @@ WHERE contype = 'f' AND conparentid = 0 AND {OWNED} AND ({{which}})"""
 class ExistingSchema(PostgresBuild):
     """Whatever is switched off for the load is switched back on before the transaction commits."""
 
-    def __init__(self, session: PostgresSession, seeding: bool) -> None:
+    def __init__(self, session: PostgresSession, unfilled_in_source: Sequence[str]) -> None:
         session.forget_tables()
         self.reader = Reader(session)
         super().__init__(session, self.reader.reflect())
         self.sizes: dict[str, int] = {}
         self.restore: list[str] = []
         self.held: dict[str, pa.Table] = {}
-        # Beside a real database, a view that migrations left unfilled may be meant to be.
-        self.unfilled = [] if seeding else session.column(UNFILLED_VIEWS)
+        # One that is filled here is in use, whatever the source does with its own.
+        self.unfilled = set(session.column(UNFILLED_VIEWS)).intersection(unfilled_in_source)
         self.foreign = set(session.column(f"SELECT c.oid {USER_TABLES} AND NOT {OWNED}"))
         # Forced row security would hide rows from the owner, and refuse its COPY.
         self.forced = session.column(
@@ -126,10 +126,6 @@ class ExistingSchema(PostgresBuild):
         for sql in self.restore:
             self.session.execute(sql)
         self.derive(tables, self.unfilled)
-        self.notes += [
-            f"{name} was not filled before either: REFRESH MATERIALIZED VIEW fills it."
-            for name in self.unfilled
-        ]
 
     def force_row_security(self) -> None:
         while self.forced:
@@ -146,12 +142,12 @@ class ExistingSchema(PostgresBuild):
 
 
 @contextmanager
-def occupy(session: PostgresSession, seeding: bool) -> Iterator[ExistingSchema]:
+def occupy(session: PostgresSession, unfilled_in_source: Sequence[str]) -> Iterator[ExistingSchema]:
     build = None
     try:
         with session.doing(f'inspect the target "{session.database}"'):
             session.execute("BEGIN")
-            build = ExistingSchema(session, seeding)
+            build = ExistingSchema(session, unfilled_in_source)
         yield build
     finally:
         with suppress(psycopg2.Error):

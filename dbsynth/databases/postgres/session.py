@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -24,6 +25,8 @@ OLDEST_RELEASE = 13
 CONNECT_SECONDS = 15  # libpq itself would wait for ever on an address that drops packets
 LOCK_WAIT_SECONDS = 60  # outlasts an ordinary migration, yet does not hang a nightly job
 KEEPALIVE_SECONDS = 60  # a connection sits idle during training, and gateways drop idle ones in minutes
+PROBE_SECONDS = 10  # between unanswered keepalives, of which the system allows about nine
+CANCEL_SECONDS = 4  # a server that is alive answers a cancel well within this
 
 # Options that frameworks and poolers add to a URL, and libpq would refuse.
 FOREIGN_OPTIONS = frozenset(
@@ -82,6 +85,7 @@ def connection_options(url: sa.URL) -> dict[str, Any]:
         "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", CONNECT_SECONDS),
         "fallback_application_name": "dbsynth",
         "keepalives_idle": KEEPALIVE_SECONDS,
+        "keepalives_interval": PROBE_SECONDS,
         **url.translate_connect_args(username="user", database="dbname"),
     }
     for key, value in url.query.items():
@@ -110,6 +114,7 @@ class PostgresSession(Session):
         self.database: str = connection.info.dbname
         self.encoding: str = connection.info.parameter_status("server_encoding")
         self._partitioned: set[tuple[str, ...]] | None = None
+        self._socket = socket.socket(fileno=socket.dup(connection.fileno()))
         # The driver cannot be interrupted, so it waits for the server in a thread of its own.
         self._driver = ThreadPoolExecutor(1, "postgres")
 
@@ -137,6 +142,7 @@ class PostgresSession(Session):
     def close(self) -> None:
         self._driver.shutdown()
         self.connection.close()
+        self._socket.close()
 
     def start(self, call: Callable[..., T], *arguments: Any) -> Future[T]:
         return self._driver.submit(call, *arguments)
@@ -146,10 +152,26 @@ class PostgresSession(Session):
         try:
             return work.result()
         finally:
-            while not work.done():
-                with suppress(psycopg2.Error):
+            self.stop(work)
+
+    def stop(self, work: Future[Any]) -> None:
+        """Cancel a statement. If the server does not answer, hang up, which also rolls back."""
+        if work.done():
+            return
+        try:
+            # A cancel has no time limit and holds the GIL, so first see that the server is there.
+            psycopg2.connect(**self.options | {"connect_timeout": CANCEL_SECONDS}).close()
+            for _ in range(CANCEL_SECONDS):
+                if not work.done():
                     self.connection.cancel()
-                wait([work], timeout=1)
+                    wait([work], timeout=1)
+        except psycopg2.Error:
+            pass
+        finally:
+            if not work.done():
+                with suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+                wait([work], timeout=CANCEL_SECONDS)
 
     def execute(self, sql: str) -> None:
         self.finish(self.start(super().execute, sql))
@@ -177,7 +199,7 @@ class PostgresSession(Session):
             begin, done, undo = "BEGIN", "COMMIT", "ROLLBACK"
         else:
             begin, done, undo = "SAVEPOINT step", "RELEASE step", "ROLLBACK TO step; RELEASE step"
-        super().execute(begin)  # too quick to be worth the driver's thread
+        self.execute(begin)
         try:
             yield
         except BaseException:
@@ -185,7 +207,7 @@ class PostgresSession(Session):
             with suppress(psycopg2.Error):
                 self.execute(undo)
             raise
-        super().execute(done if keep else undo)
+        self.execute(done if keep else undo)
 
     def attempt(self, sql: str) -> psycopg2.Error | None:
         """Run a statement that the server may refuse, and return the refusal."""

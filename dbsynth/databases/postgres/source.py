@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from dbsynth.databases.base import BaseSource
 from dbsynth.databases.postgres.catalog import READABLE, USER_TABLES, Catalog
-from dbsynth.databases.postgres.definition import read_definition
+from dbsynth.databases.postgres.definition import read_definition, read_outline
 from dbsynth.databases.postgres.keys import KeyList
 from dbsynth.databases.postgres.session import PostgresSession, oid_array
 from dbsynth.databases.postgres.transfer import copy_out
@@ -115,7 +115,6 @@ class PostgresSource(Reader):
     def __init__(self, session: PostgresSession) -> None:
         super().__init__(session)
         self.mark = secrets.randbits(63)  # an advisory lock, by which a target knows that it is this database
-        self._chosen: Schema | None = None
         with session.doing(f'open a snapshot of "{session.database}"'):
             tables = session.column(
                 f"SELECT format('%I.%I', n.nspname, c.relname) {USER_TABLES}"
@@ -133,13 +132,13 @@ class PostgresSource(Reader):
     def reflect(self) -> Schema:
         return self._visible
 
-    def definition(self, schema: Schema) -> Definition:
-        self._chosen = schema
-        return super().definition(schema)
+    def outline(self, schema: Schema) -> Definition:
+        with self.session.doing("read the source's schema"):
+            return read_outline(self.session, self.catalog, schema)
 
-    def extensions_of_tables(self) -> list[str]:
-        """What the tables last defined cannot do without, or all tables if none has been."""
-        oids = [self.catalog.roots[name].oid for name in (self._chosen or self.reflect()).tables]
+    def extensions_of(self, schema: Schema) -> list[str]:
+        """What the tables of `schema` cannot do without."""
+        oids = [self.catalog.roots[name].oid for name in schema.tables]
         with self.session.doing("read the source's extensions"):
             return self.session.column(EXTENSIONS.format(tables=oid_array(oids)))
 

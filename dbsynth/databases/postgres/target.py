@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from psycopg2.errors import LockNotAvailable
 
-from dbsynth.databases.base import BaseTarget
+from dbsynth.databases.base import BaseTarget, another_run
 from dbsynth.databases.interface import Build, Source
 from dbsynth.databases.postgres import contents
 from dbsynth.databases.postgres.catalog import DEFAULT_SCHEMA, USER_TABLES
-from dbsynth.databases.postgres.definition import KEYS, TABLES
+from dbsynth.databases.postgres.definition import KEYS, TABLES, UNFILLED
 from dbsynth.databases.postgres.occupy import occupy
 from dbsynth.databases.postgres.recreate import recreate
 from dbsynth.databases.postgres.session import PostgresSession
@@ -39,15 +39,12 @@ SELECT system_identifier, d.oid FROM pg_control_system(), pg_database d WHERE da
 class PostgresTarget(BaseTarget[PostgresSession]):
     def __init__(self, session: PostgresSession, *, replace: str | None, existing: bool) -> None:
         super().__init__(session, session.database, replace=replace, existing=existing)
-        self._seeding = False
         with session.doing(f'open the target "{self.name}"'):
             session.settle("SESSION", **LOAD_SETTINGS)
             session.attempt("SET client_connection_check_interval = '1s'")  # not on every release or system
             taken = session.value(f"SELECT pg_try_advisory_lock({RUN_LOCK})") or self._wait_for_lock()
         if not taken:
-            raise TargetError(
-                f'another dbsynth run is using the target "{self.name}".\nWait for it to finish, or stop it.'
-            )
+            raise another_run(self.name)
 
     def _wait_for_lock(self) -> bool:
         try:
@@ -77,11 +74,12 @@ class PostgresTarget(BaseTarget[PostgresSession]):
             )
         return False
 
-    def check(self, source: Source | None) -> None:
+    def check(self, source: Source | None, chosen: Callable[[Schema], Schema] | None = None) -> None:
         super().check(source)
         if isinstance(source, PostgresSource) and not self.existing:
-            self._check_schemas({table.path[0] for table in source.reflect().tables.values()})
-            for extension in source.extensions_of_tables():
+            schema = chosen(source.reflect()) if chosen else source.reflect()
+            self._check_schemas({table.path[0] for table in schema.tables.values()})
+            for extension in source.extensions_of(schema):
                 self._check_extension(extension)
 
     def _check_schemas(self, names: set[str]) -> None:
@@ -155,10 +153,4 @@ class PostgresTarget(BaseTarget[PostgresSession]):
         return Definition(self.session.engine, "", {TABLES: tuple(before), KEYS: tuple(after)})
 
     def occupy(self) -> AbstractContextManager[Build]:
-        return occupy(self.session, self._seeding)
-
-    @contextmanager
-    def fill(self, schema: Schema | None) -> Iterator[Build]:
-        self._seeding = schema is None
-        with super().fill(schema) as build:
-            yield build
+        return occupy(self.session, self.definition.sections.get(UNFILLED, ()) if self.definition else ())

@@ -6,8 +6,8 @@ import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
-from queue import Full, Queue
+from contextlib import closing, contextmanager, suppress
+from queue import Empty, Full, Queue
 from types import TracebackType
 from typing import Any
 
@@ -85,6 +85,12 @@ class Feed:
             return True
         return False
 
+    def cut_short(self) -> None:
+        with suppress(Empty):
+            while True:
+                self.chunks.get_nowait()
+        self.chunks.put(b"")
+
 
 def rendered(batches: Iterable[pa.Table]) -> Iterator[bytes]:
     # Every value is quoted, which tells the empty string from NULL and keeps `\.` from ending the data.
@@ -113,9 +119,12 @@ def copy_in(
             for chunk in rendered(batches):
                 if not feed.offer(chunk, copying):
                     break
-        finally:
             feed.offer(b"", copying)
-            session.finish(copying)
+        except BaseException:
+            feed.cut_short()
+            session.stop(copying)
+            raise
+        session.finish(copying)
 
 
 def refused_column(error: psycopg2.Error, names: Sequence[str]) -> str | None:

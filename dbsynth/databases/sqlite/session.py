@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +22,7 @@ OLDEST = (3, 37)  # the first with pragma_table_list
 BUILT_IN_COLLATIONS = {"binary", "nocase", "rtrim"}
 BUSY_SECONDS = 10  # outlasts an application's ordinary transaction
 CACHE = "PRAGMA cache_size = -131072"  # 128 MB, which holds the keys of several million rows
+STEPS_BETWEEN_SIGNALS = 1_000_000  # of SQLite's virtual machine: a few hundredths of a second
 # Values bound by one INSERT. The cost per row falls up to a few hundred, then compiling outweighs it.
 VALUES_PER_INSERT = 500
 # Rows turned into Python objects at once, times columns: bounds memory whatever the batch.
@@ -61,6 +64,27 @@ class SqliteSession(Session):
 
     def close(self) -> None:
         self.connection.close()
+
+    def execute(self, sql: str) -> None:
+        with self._interruptible():
+            super().execute(sql)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._interruptible():
+            return super().rows(sql)
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        """Python sees Ctrl-C only while it runs. Raised in a callback, that aborts the statement."""
+        self.connection.set_progress_handler(lambda: None, STEPS_BETWEEN_SIGNALS)
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            self.connection.set_progress_handler(None, 0)
 
     def explain(self, error: Exception) -> str:
         code = "_".join(getattr(error, "sqlite_errorname", type(error).__name__).split("_")[:2])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from dbsynth.databases.base import BaseTarget
+from dbsynth.databases.base import BaseTarget, another_run
 from dbsynth.databases.interface import Build, Source
 from dbsynth.databases.sqlite.build import ExistingFile, NewFile
 from dbsynth.databases.sqlite.session import SqliteSession
@@ -53,7 +53,7 @@ def _locked(path: Path) -> Iterator[SqliteSession]:
         except (sqlite3.OperationalError, FileNotFoundError):
             held = False
         if not held:
-            raise TargetError(f'another dbsynth run is using "{path}".\nWait for it to finish.')
+            raise another_run(str(path))
         try:
             yield lock
         finally:
@@ -161,8 +161,8 @@ class SqliteTarget(BaseTarget[SqliteSession]):
                 yield build
 
     @contextmanager
-    def fill(self, schema: Schema | None) -> Iterator[Build]:
-        with super().fill(schema) as build:
+    def fill(self, schema: Schema | None, definition: Definition | None = None) -> Iterator[Build]:
+        with super().fill(schema, definition) as build:
             if schema is not None and schema.dialect == self.session.dialect:
                 tables = {n: _typed_as(t, schema.tables.get(n, t)) for n, t in build.schema.tables.items()}
                 build.schema = replace(build.schema, tables=tables)
