@@ -61,8 +61,8 @@ class SampleOptions(_Size, _Loading, _Selection, _Workers, _Common):
     pass
 
 
-class SeedOptions(_Rows, _Selection, _Workers, _Common):
-    pass
+class SeedOptions(_Rows, _Selection, _Workers, _Common, total=False):
+    login: bool | None
 
 
 class PlanOptions(_Selection, _Common):
