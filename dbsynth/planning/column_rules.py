@@ -307,7 +307,7 @@ class ColumnRules:
     def _bind(self, ordering: Ordering, own: Operand, other: Operand) -> bool:
         """Have `own` move to meet the ordering, if it is free to."""
         producer = None if own.path else self.draft.modelled(own.column)
-        if not producer or (other.path == (next_sibling(self.name),) and own.column == self.draft.leader):
+        if not producer:
             return False
         if not ordering.declared and any(getattr(rule, "complete", False) for rule in producer.adjustments):
             return False

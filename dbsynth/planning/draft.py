@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import graphlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dbsynth.planning.producers import Modelled, Producer
 from dbsynth.planning.table_plan import Verdict
-from dbsynth.rules.cells import Operand
+from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.interface import Rule
 from dbsynth.schema import Table, Unique
 
@@ -60,10 +60,10 @@ class Draft:
         self.rules += [rule] if reason == FOUND else []
         self.verdicts[rule.name] = Verdict(rule.name, True, reason)
 
-    def depend(self, column: str, operands: Iterable[Operand]) -> bool:
+    def depend(self, column: str, operands: Sequence[Operand]) -> bool:
         """Let `column` read `operands`, unless that would make the plan circular."""
         reads = {operand.column for operand in operands if operand.column and not operand.path}
-        if reads and column == self.leader:
+        if column == self.leader and any(o.path in ((), (next_sibling(self.table.name),)) for o in operands):
             return False
         reached, queue = set(reads), list(reads)
         for name in queue:

@@ -110,7 +110,14 @@ def decide_roles(
     while waiting:
         parent = waiting.pop()
         for link in judge.incoming[parent]:
-            if decisions[link.child].role == Role.KEEP and link.child not in fixed and judge.binds(link):
+            # A framework's site row must stay, whichever page it comes to name.
+            own = is_listed(tables[link.child], "tables", "frameworks") and parent not in people
+            if (
+                decisions[link.child].role == Role.KEEP
+                and link.child not in fixed
+                and judge.binds(link)
+                and not own
+            ):
                 decisions[link.child] = Decision(Role.SYNTHESISE, f"its rows depend on {parent}")
                 waiting.append(link.child)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbsynth.arrays import mix
-from dbsynth.rules.cells import Cells, Operand, TableCells
+from dbsynth.rules.cells import Cells, Operand, TableCells, next_sibling
 from dbsynth.rules.interface import SUPPORT, probes, shuffled
 from dbsynth.stored import stored
 
@@ -59,7 +59,9 @@ def find_copies(cells: TableCells, columns: Sequence[str], origins: Sequence[Ope
             continue
         few = filled[probes(len(filled), 16)]
         for at in np.flatnonzero((own[:, few] == theirs[few]).mean(axis=1) > MOSTLY / 2).tolist():
-            if origin.key == ((), columns[at]) or (not origin.path and (own[at, few] != theirs[few]).any()):
+            if origin.key in (((), columns[at]), ((next_sibling(cells.table),), columns[at])) or (
+                not origin.path and (own[at, few] != theirs[few]).any()
+            ):
                 continue
             equal = own[at, filled] == theirs[filled]
             against = (own[at, filled] != theirs[order][theirs[order] != 0]).sum()
