@@ -114,6 +114,8 @@ class _Column:
 
     def leaked(self, hits: pa.StringArray) -> int:
         """How many of the withheld values that the target holds cannot be put down to chance."""
+        if not len(hits := hits.filter(~self._is_numbered(hits))):
+            return 0
         subjects, everyone = self.frame.subjects, np.arange(len(self.values))
         half, unseen = everyone, self.withheld
         if len(np.unique(subjects[mask(self.values.is_valid())])) >= HALVABLE * self.k:
@@ -122,6 +124,9 @@ class _Column:
         draws = list(self._invent(half, self.k))
 
         def too_many(draws: Iterable[pa.StringArray]) -> bool:
+            if self.field.unique and not self.nested:
+                # Repeats are drawn again, which can use up a small pattern.
+                draws = [pc.unique(pa.concat_arrays(list(draws)))[: len(self.target)]]
             chance = np.mean([_among(unseen, draw).mean() for draw in draws]) if len(unseen) else 1.0
             return beyond_chance(len(hits), len(self.withheld), float(chance))
 
@@ -133,7 +138,6 @@ class _Column:
         # What a codec comes up with when it has not seen the hits, such as the world's countries, is no leak.
         if len(others := np.setdiff1d(everyone, self.rows[_among(self.leaves, hits)])):
             draws += self._invent(others, self.k // 2, 2 * INVENTED)
-        hits = hits.filter(~self._is_numbered(hits))
         longest = hits.take(pc.array_sort_indices(pc.utf8_length(hits), order="descending")[:EXAMINED])
         return _count_unexplained(longest, pc.unique(pa.concat_arrays(draws)))
 
@@ -148,7 +152,7 @@ class _Column:
         values, size = self.values.take(rows), max(len(self.clone.values), least)
         codec = fit_codec(self.field, Evidence(values, self.frame.subjects[rows], k, self.frame.total))
         tokens = codec.encode(values)
-        for turn in range(min(-(-INVENTED // size), MOST_DRAWS)):
+        for turn in range(min(-(-INVENTED // size) + self.field.unique, MOST_DRAWS)):
             random = stream(turn, "chance", self.field.table, self.field.name)
             draw = Draw(random, np.arange(size), mix(random.integers(2**62, size=size)), self.clone.total)
             yield self._leaves(flat(codec.decode(tokens[random.integers(len(rows), size=size)], draw)))[0]

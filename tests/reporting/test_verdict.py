@@ -161,3 +161,13 @@ def test_an_invented_country_or_a_code_from_a_rare_pattern_is_no_leak(new_databa
     dbsynth.clone(source.url, target.url, seed=1)
     target.run("UPDATE clusters SET zone = 'gc-europe-west2', country = 'United Kingdom' WHERE id = 9")
     assert found(dbsynth.report(source.url, target.url, attack=False)) == {}
+
+
+def test_a_pattern_that_unique_codes_use_up_is_no_leak(new_database):
+    table = "CREATE TABLE parts (id INTEGER PRIMARY KEY, sku TEXT UNIQUE);"
+    source = new_database(
+        "sqlite", f"{table} INSERT INTO parts SELECT n, 'SKU-' || (100099 + n) FROM {HUNDRED}"
+    )
+    target = new_database("sqlite")
+    dbsynth.clone(source.url, target.url, seed=1)
+    assert found(dbsynth.report(source.url, target.url, attack=False)) == {}
