@@ -6,7 +6,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +28,7 @@ class Program:
 @dataclass(frozen=True)
 class Usage:
     wall: float
-    cpu: float  # of the programs and the children that they waited for, and not of a database server
+    cpu: float  # of the programs and their descendants, and not of a database server
     megabytes: float  # the most that they held together, without mapped files; 0 where there is no /proc
     output: str
     log: str
@@ -59,9 +59,13 @@ def measure(*pipeline: Program, feed: str = "") -> Usage:
                 before.close()
         finished, readings, cpu = threading.Event(), [0], 0.0
 
+        ticks: dict[int, int] = {}
+
         def watch() -> None:
             while not finished.wait(POLL_SECONDS):
-                readings.append(sum(_kilobytes(process.pid) for process in processes))
+                seen = [reading for process in processes for reading in _readings(process.pid)]
+                readings.append(sum(kilobytes for _, kilobytes, _ in seen))
+                ticks.update((pid, used) for pid, _, used in seen)
 
         threading.Thread(target=watch, daemon=True).start()
         for process in processes:
@@ -70,6 +74,8 @@ def measure(*pipeline: Program, feed: str = "") -> Usage:
             cpu += usage.ru_utime + usage.ru_stime
         wall = time.perf_counter() - started
         finished.set()
+        # The system's own account leaves out a child that no one waited for.
+        cpu = max(cpu, sum(list(ticks.values())) / os.sysconf("SC_CLK_TCK"))
         output.seek(0)
         log.seek(0)
         result = Usage(wall, cpu, max(readings) / 1024, output.read(), log.read())
@@ -80,15 +86,16 @@ def measure(*pipeline: Program, feed: str = "") -> Usage:
     return result
 
 
-def _kilobytes(pid: int) -> int:
-    """The anonymous resident memory of a process and its descendants."""
-    total = 0
+def _readings(pid: int) -> Iterator[tuple[int, int, int]]:
+    """A process and its descendants, each with its anonymous resident kilobytes and its clock ticks."""
     with suppress(OSError):  # it may end at any moment
         lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-        total = sum(int(line.split()[1]) for line in lines if line.startswith("RssAnon:"))
+        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        kilobytes = sum(int(line.split()[1]) for line in lines if line.startswith("RssAnon:"))
+        yield pid, kilobytes, int(user) + int(system)
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            total += sum(_kilobytes(int(child)) for child in children.read_text().split())
-    return total
+            for child in children.read_text().split():
+                yield from _readings(int(child))
 
 
 def print_heading(*names: str) -> None:
