@@ -233,9 +233,10 @@ def fit_document(field: Field, evidence: Evidence, fit: Fit) -> Codec:
     is_json = field.type.kind != Kind.MAP
     whole, evidence = evidence, learned_sample(evidence.take(np.flatnonzero(present(evidence.values))))
     values = evidence.values
-    if is_json and not len(whole.values) and not field.limits.default:
+    few = not has_subjects(evidence.subjects, evidence.k)
+    if is_json and ((few and field.unique) or not (len(whole.values) or field.limits.default)):
         return fit_fresh(field, whole, _invented_json)
-    if not has_subjects(evidence.subjects, evidence.k):
+    if few:
         empty = "[]" if matches(values[:1], r"^\s*\[").any() else "{}" if is_json else ""
         maker = PlaceholderMaker(field.limits.default or empty, "its default, or else empty")
         return fit_fresh(field, whole, lambda *_: maker)

@@ -20,7 +20,14 @@ from dbsynth.codecs.durations import ClockAxis, IntervalRuler, interval_ruler
 from dbsynth.codecs.habits import DECIMAL_ROUNDS, Habit, draw_ticks, fit_habits
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.moments import DAY, HOUR, MINUTE, SECOND, MomentAxis
-from dbsynth.codecs.numerals import NumberAxis, is_coordinate, number_ruler, read_floats
+from dbsynth.codecs.numerals import (
+    FLOAT_DIGITS,
+    FloatRuler,
+    NumberAxis,
+    is_coordinate,
+    number_ruler,
+    read_floats,
+)
 from dbsynth.codecs.strings import as_mask, only, places, texts
 from dbsynth.codecs.wrappers import Unmodelled, stack
 from dbsynth.privacy.release import released
@@ -50,6 +57,18 @@ class Ruler(Protocol):
 
 
 @stored
+class Spellings:
+    """Frequent floats whose last digits the ruler would lose, as the source holds them."""
+
+    ticks: Ints  # rising
+    texts: pa.StringArray
+
+    def restore(self, values: pa.StringArray, ticks: Ints) -> pa.StringArray:
+        at = np.searchsorted(self.ticks, ticks).clip(max=len(self.ticks) - 1)
+        return pc.if_else(self.ticks[at] == ticks, self.texts.take(at), values)
+
+
+@stored
 class OrderedCodec:
     """The first slot holds NULL, then the words that are outside the column's form, then the bins."""
 
@@ -62,6 +81,7 @@ class OrderedCodec:
     habits: tuple[Habit, ...] = ()
     calendar: Calendar | None = None
     invented: bool = False
+    spellings: Spellings | None = None
 
     @property
     def slots(self) -> tuple[Slot, ...]:
@@ -135,6 +155,8 @@ class OrderedCodec:
 
     def write(self, ticks: Ints, first: Tokens, draw: Draw) -> pa.StringArray:
         values = self.ruler.text(ticks)
+        if self.spellings:
+            values = self.spellings.restore(values, ticks)
         if len(self.words) and not (self.unique and draw.attempt >= SPREAD_FROM):
             worded = (first > 0) & (first < self.levels.labels)
             values = pc.replace_with_mask(values, pa.array(worded), self.words.take(first[worded] - 1))
@@ -174,6 +196,15 @@ def _words(field: Field, ruler: Ruler, evidence: Evidence, valid: Mask) -> pa.St
     ticks, readable = ruler.ticks(words)
     same = readable & as_mask(pc.equal(ruler.text(ticks), words))
     return words.filter(~same & (places(words, texts(field.limits.forbidden)) < 0))[: SPARE_TOKENS - 1]
+
+
+def _spellings(ruler: Ruler, bins: Bins, ticks: Ints, evidence: Evidence) -> Spellings | None:
+    frequent = evidence.take(np.flatnonzero(np.isin(ticks, bins.lows[bins.exact])))
+    shared = released(frequent.values, frequent.subjects, frequent.k)
+    points, commonest = np.unique(ruler.ticks(shared)[0], return_index=True)
+    shared = shared.take(commonest)
+    lost = read_floats(shared)[0] != read_floats(ruler.text(points))[0]
+    return Spellings(points[lost], shared.filter(lost)) if lost.any() else None
 
 
 def _guess(field: Field, ruler: Ruler, values: pa.StringArray) -> tuple[Bins, tuple[Habit, ...]]:
@@ -243,5 +274,8 @@ def fit_ordered(field: Field, evidence: Evidence, ruler: Ruler) -> Codec:
         bins = fit_bins(ticks, every, subjects, k, ruler.step)
         if isinstance(ruler, ClockAxis | IntervalRuler):
             habits = fit_habits(bins, ticks, every, CLOCK_ROUNDS)
+    inexact = isinstance(ruler, FloatRuler) or (isinstance(ruler, NumberAxis) and ruler.scale > 0)
+    if inexact and bins.exact.any() and (pc.max(pc.binary_length(values)).as_py() or 0) > FLOAT_DIGITS:
+        codec = replace(codec, spellings=_spellings(ruler, bins, ticks, evidence.take(np.flatnonzero(valid))))
     levels = bins.after_labels(len(words))
     return replace(codec, levels=levels, words=words, habits=habits, calendar=calendar, invented=invented)

@@ -14,6 +14,7 @@ from dbsynth.arrays import flat, mix, present, take
 from dbsynth.codecs.categories import DEFAULT_SHARE, has_subjects, rare_rows, takes_null
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.text_limits import NUMBERS, among, lengths_of, longest_of, passes_checks
+from dbsynth.codecs.text_shapes import hash_shapes
 from dbsynth.codecs.text_styles import KINDS, Style, kinds_of, learn_style, look_alikes, request_for, spread
 from dbsynth.invent import Request
 from dbsynth.invent.hints import hinted_kind
@@ -242,6 +243,14 @@ def _guess(field: Field) -> GuessedText:
     return GuessedText(field, guess_style(field), usual, share, BLANK_SHARE * blank)
 
 
+def _with_scheme(style: Style, values: pa.StringArray) -> Style:
+    """How passwords are hashed is no one's secret, however few they are, and `--login` has to match it."""
+    if style.kind != "password":
+        return style
+    shapes = hash_shapes(values.take(spread(len(values))).drop_null().to_pylist())
+    return replace(style, shapes=tuple(shapes), weights=(1.0,) * len(shapes))
+
+
 def _layout(shared: pa.StringArray, counts: Ints, room: int) -> tuple[Ints, Ints]:
     """The order in which to store values that come commonest first, and where each token's begin."""
     own = len(shared) if len(shared) <= room else room - TAIL_TOKENS
@@ -274,7 +283,8 @@ def _styles(field: Field, withheld: Evidence, table_rows: int) -> dict[str, Styl
 def fit_text(field: Field, evidence: Evidence) -> Codec:
     """The codec of a column of text, XML or search terms, or of numbers that are personal."""
     if not has_subjects(evidence.subjects, evidence.k):
-        return _guess(field)
+        guessed = _guess(field)
+        return replace(guessed, style=_with_scheme(guessed.style, flat(evidence.values)))
     values, k = flat(evidence.values), evidence.k
     evidence = replace(evidence, values=values)
     kind = _fixed_kind(field) or personal_kind(field.name, field.table, field.people, values)
@@ -298,7 +308,9 @@ def fit_text(field: Field, evidence: Evidence) -> Codec:
     if field.limits.json and len(rows):
         styles = {"json": guess_style(field)}
     elif not has_subjects(withheld.subjects, k):
-        styles = {kind: replace(guess_style(field), kind=kind)} if kind and len(rows) else {}
+        styles = (
+            {kind: _with_scheme(replace(guess_style(field), kind=kind), values)} if kind and len(rows) else {}
+        )
     elif kind:
         styles = {kind: learn_style(field, kind, withheld, len(values), personal=True)}
     else:

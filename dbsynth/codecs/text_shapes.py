@@ -25,6 +25,7 @@ COVERED = 0.95
 
 _HOLE = "\x01"
 _WITH_DIGIT = re.compile(r"[^\W_]*\d[^\W_]*")
+_DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}")
 _CLASSES = str.maketrans(dict.fromkeys(DIGITS, "9") | dict.fromkeys(UPPER, "A") | dict.fromkeys(LOWER, "a"))
 _BY_CLASS = {"9": DIGITS, "A": UPPER, "a": LOWER}
 _SECRET_ALPHABETS = (DIGITS, HEX, HEX.upper(), DIGITS + UPPER, DIGITS + LOWER, ALPHANUMERIC)
@@ -152,3 +153,9 @@ def secret_shapes(values: list[str], subjects: Ints, k: int) -> Shapes:
         if "x" in layout:
             shapes[secret_shape(header, layout, _SECRET_ALPHABETS[int(skeleton[-1])])] = count
     return shapes
+
+
+def hash_shapes(values: list[str]) -> Shapes:
+    """The schemes of the values that plainly are hashes, even if only one subject has each."""
+    hashes = [value for value in values if _DIGEST.fullmatch(value) or HEADER.match(value)[0]]  # type: ignore[index]
+    return secret_shapes(hashes, np.arange(len(hashes)), 1)

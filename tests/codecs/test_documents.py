@@ -97,3 +97,8 @@ def test_any_tokens_give_valid_json(documents):
     codec = fit(field_of(Kind.JSON, nullable=False), [json.dumps(documents[at]) for at in picks])
     for value in decode(codec, any_tokens(codec, 50)):
         json.loads(value, parse_constant=pytest.fail)
+
+
+def test_a_unique_column_of_a_few_documents_does_not_run_out():
+    codec = fit(field_of(Kind.JSON, unique=True, nullable=False), ['{"a": 1}', '{"a": 2}'])
+    assert len(set(decode(codec, any_tokens(codec, 30)))) == 30

@@ -204,3 +204,10 @@ def test_values_fit_any_precision_and_checks(seed):
             exact = Fraction(value)
             assert (exact * 10**scale).denominator == 1 and abs(exact) < 10 ** (precision - scale)
             assert Fraction(low or value) <= exact <= Fraction(high or value)
+
+
+@pytest.mark.parametrize("others", [[n / 100 for n in range(200)], [10.0**n for n in range(-100, 100)]])
+def test_frequent_floats_come_back_to_the_last_digit(others):
+    frequent = [7.8224399999999985, *(n + 0.1 + 0.2 for n in range(20))]
+    drawn = round_trip(field_of(Kind.FLOAT), frequent * 40 + others)
+    assert all(list(map(float, drawn)).count(value) >= 40 for value in frequent)

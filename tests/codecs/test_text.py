@@ -14,6 +14,7 @@ from dbsynth.codecs.text import fit_text
 from dbsynth.invent import KINDS
 from dbsynth.schema import ColumnType, Kind, Limits
 from dbsynth.tokens import MAX_TOKENS
+from tests.codecs import columns
 
 
 def field(name, length=None, *, kind=None, charset=None, fixed=False, table="things", **options):
@@ -327,3 +328,12 @@ def test_withheld_json_is_replaced_by_json():
         field("c", limits=Limits(json=True)), scalars
     )
     assert all(isinstance(json.loads(value), dict) and "corp" not in value for value in made)
+
+
+def test_a_few_passwords_show_their_scheme_and_nothing_else():
+    hashes = [f"pbkdf2_sha256$870000${salt * 22}${salt * 43}=" for salt in "aZ"]
+    field = columns.field_of(Kind.TEXT, "password")
+    drawn = columns.invent(field, 20, [*hashes, "!unusable"])
+    assert all(re.fullmatch(r"pbkdf2_sha256\$870000\$\w{22}\$\w{43}=", value) for value in drawn)
+    assert not any("aaaaa" in value or "ZZZZZ" in value for value in drawn)
+    assert columns.invent(field, 1, ["hunter2"])[0].startswith("$2b$")
