@@ -94,9 +94,10 @@ class Recreation(MysqlBuild):
     def begin(self, tables: Sequence[Table]) -> None:
         session, blueprint = self.session, self.blueprint
         self.check_contents()  # once more, since generating may have taken hours
+        marked = self.marker.is_placed()  # by an earlier run, which may have dropped what was here
         super().begin(tables)
         old = [each for each in session.objects() if each != ("TABLE", MARKER)]
-        self.replaced = bool(old)
+        self.replaced = marked or bool(old)
         drop_objects(session, old)
         self.marker.forget()
         made = [(name, "TABLE") for name in self.layouts] + [(p.name, p.kind) for p in blueprint.programs]

@@ -43,6 +43,8 @@ PLAIN = {
     *(1146, 1153, 1170, 1203, 1205, 1213, 1215, 1226, 1264, 1265, 1267, 1273, 1286, 1290, 1304, 1305, 1317),
     *(1356, 1359, 1364, 1406, 1412, 1418, 1419, 1449, 1451, 1452, 1792, 1822, 1824, 1826, 1969, 3024, 3780),
 }
+VANISHED = (1054, 1146)  # a column, a table
+CHANGED = "If the schema changed during the read, run the command again."
 ADVICE = {
     1114: "The server may be out of disk space.",
     1205: "Another session holds a lock on it. End that session, and run the command again.",
@@ -126,7 +128,8 @@ class MysqlSession(Session):
             named = NAMED.fullmatch(text) if code in REASONS and code not in (1064, 1644) else None
             text = REASONS.get(code) or ERROR_NAMES.get(code, "refused").lower().replace("_", " ")
             text += f" for {named[1]} {named[2]}" if named else ""
-        return f"{text.rstrip('.')} (error {code})." + (f"\n{ADVICE[code]}" if code in ADVICE else "")
+        advice = CHANGED if self.side == "source" and code in VANISHED else ADVICE.get(code)
+        return f"{text.rstrip('.')} (error {code})." + (f"\n{advice}" if advice else "")
 
     def objects(self) -> list[tuple[str, str]]:
         """The kind and name of everything in the database that the account can see, triggers aside."""

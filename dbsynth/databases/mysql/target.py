@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
-from dbsynth.databases.base import BaseTarget
+from dbsynth.databases.base import BaseTarget, another_run
 from dbsynth.databases.interface import Build, Source
 from dbsynth.databases.mysql.definition import within
 from dbsynth.databases.mysql.filling import Filling
@@ -32,17 +32,12 @@ NEEDED_TO_FILL = ("TRIGGER",)  # without it they are hidden, and would fire
 
 
 class MysqlTarget(BaseTarget[MysqlSession]):
-    model: Schema | None = None
-
     def lock(self) -> None:
         # A lock's name has at most 64 characters.
         name = "dbsynth " + hashlib.sha256(self._folded(self.name).encode()).hexdigest()[:40]
         with self.session.doing(f'lock the target "{self.name}"'):
             if not self.session.value(f"SELECT GET_LOCK('{name}', {LOCK_WAIT_SECONDS})"):
-                raise TargetError(
-                    f'another dbsynth run is working on the target "{self.name}".\n'
-                    "Wait for it to end, or stop it."
-                )
+                raise another_run(self.name)
 
     def _folded(self, name: str) -> str:
         return name.lower() if self.session.value("SELECT @@lower_case_table_names") else name
@@ -99,12 +94,6 @@ class MysqlTarget(BaseTarget[MysqlSession]):
                     schema = _as_adapted(schema, schema_of(blueprint.layouts.values()))
         with Recreation(self.session, schema, blueprint, self.check_contents).held() as build:
             build.notes += notes
-            yield build
-
-    @contextmanager
-    def fill(self, schema: Schema | None) -> Iterator[Build]:
-        self.model = schema
-        with super().fill(schema) as build:
             yield build
 
     def occupy(self) -> AbstractContextManager[Build]:
