@@ -34,7 +34,7 @@ def sample_model(
 ) -> Summary:
     check_config(model.schema, config)
     with (
-        target.fill(model.schema)
+        target.fill(model.schema, model.definition)
         if config.data_only
         else target.build(model.schema, model.definition) as build
     ):

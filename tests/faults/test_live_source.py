@@ -51,7 +51,7 @@ def test_a_migration_waits_or_is_not_seen_or_stops_the_run(dbsynth, refresh, eng
         connection.cursor().execute(MIGRATIONS[migration])
     command.resume().process.join(60)
     if command.process.exitcode:
-        command.ends(3, "orders")
+        command.ends(3, "changed during the read")
         assert state(run.target) == run.before
     else:
         assert objects(run.target) in (list(run.real), objects(run.source))

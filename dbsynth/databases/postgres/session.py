@@ -160,7 +160,8 @@ class PostgresSession(Session):
             return
         try:
             # A cancel has no time limit and holds the GIL, so first see that the server is there.
-            psycopg2.connect(**self.options | {"connect_timeout": CANCEL_SECONDS}).close()
+            probe: dict[str, Any] = self.options | {"connect_timeout": CANCEL_SECONDS}
+            psycopg2.connect(**probe).close()
             for _ in range(CANCEL_SECONDS):
                 if not work.done():
                     self.connection.cancel()

@@ -33,12 +33,13 @@ SAFE_MESSAGE = re.compile(
     r"|table .* (already exists|has no column)|malformed (JSON$|database schema)|incomplete input"
     r"|unrecognized token|ambiguous column|wrong number of arguments|datatype mismatch|unsafe use of"
 )
+MAKE_ROOM = "Free some space in the SQLite file's folder and in TMPDIR, and run the command again."
 ADVICE = {
     "SQLITE_BUSY": "another program holds the file locked. Try again when it has finished",
     "SQLITE_NOTADB": "the file is not a SQLite database, or is encrypted",
     "SQLITE_CORRUPT": "the file is damaged. PRAGMA integrity_check says where",
-    "SQLITE_FULL": "the disk is full",
-    "SQLITE_IOERR": "the disk failed, or is full",
+    "SQLITE_FULL": f"the disk is full.\n{MAKE_ROOM}",
+    "SQLITE_IOERR": f"the disk failed, or is full.\n{MAKE_ROOM}",
     "SQLITE_CANTOPEN": "the file cannot be opened. Check its permissions, and its folder's",
     "SQLITE_READONLY": "the file or its folder cannot be written",
 }
