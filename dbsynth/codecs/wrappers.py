@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,17 +11,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dbsynth.arrays import present
+from dbsynth.arrays import mix, present, stream
 from dbsynth.codecs.bins import Bins
 from dbsynth.codecs.categories import takes_null
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.strings import matches, texts
+from dbsynth.invent.request import STRAY
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 Fit = Callable[[Field, Evidence], Codec]
 
 PIECE_TOKENS = 8_000_000  # held at once while a document with hundreds of leaves is encoded
+MOST_REPEATED = 10_000  # values, which are made again for every batch
 
 
 def stack(rows: int, columns: Sequence[NDArray]) -> Tokens:
@@ -101,6 +104,31 @@ class Unmodelled:
                 tokens[:, self.shown.index(at)] if at in self.shown else pick(weights, len(tokens), draw.rng)
             )
         return self.codec.decode(every, draw)
+
+
+@stored
+class Repeating:
+    """A codec with nothing to learn from, whose values repeat, as a tenant's does in a composite key."""
+
+    codec: Codec
+    name: str  # of the random stream that the values come from
+    variety: float  # distinct values for each row
+
+    slots = ()
+    invented = True
+
+    def describe(self) -> str:
+        return self.codec.describe()
+
+    def encode(self, values: pa.StringArray) -> Tokens:
+        return self.codec.encode(values)
+
+    def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:
+        if draw.attempt >= STRAY:
+            return self.codec.decode(tokens, draw)
+        rows = np.arange(min(math.ceil(self.variety * max(draw.total, 1)), MOST_REPEATED))
+        pool = self.codec.decode(stack(len(rows), []), Draw(stream(0, self.name), rows, mix(rows), len(rows)))
+        return pool.take(draw.rng.integers(len(rows), size=len(tokens)))
 
 
 def _branches(values: pa.StringArray, patterns: Sequence[str]) -> Ints:

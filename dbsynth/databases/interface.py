@@ -76,6 +76,10 @@ class Build(ABC):
         """
 
     @abstractmethod
+    def forget(self) -> None:
+        """Forget the rows judged so far."""
+
+    @abstractmethod
     def load(
         self,
         batches: Mapping[str, Iterable[pa.Table]],

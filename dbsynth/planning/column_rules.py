@@ -22,10 +22,11 @@ from dbsynth.privacy.release import released, subject_counts
 from dbsynth.rules.aggregates import find_aggregates, find_balances, find_line_numbers
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.copies import Copy, find_copies
+from dbsynth.rules.declared import equations
 from dbsynth.rules.dependencies import Fixed, find_fixed, find_presences
 from dbsynth.rules.expected import expected_orderings
 from dbsynth.rules.forests import find_places, find_steps, find_trails
-from dbsynth.rules.formulas import find_formulas
+from dbsynth.rules.formulas import find_formulas, solutions
 from dbsynth.rules.interface import SUPPORT, Tally
 from dbsynth.rules.keys import find_keys
 from dbsynth.rules.orderings import Bounds, Ordering, find_orderings
@@ -210,6 +211,23 @@ class ColumnRules:
                 if self.draft.depend(rule.column, rule.operands):
                     self.draft.producers[rule.column] = Derived(rule)
                     self.draft.accept(rule)
+
+    def equations(self, fields: Mapping[str, Field]) -> None:
+        """Derive a column of each equation that a CHECK declares, unless the rows already showed it."""
+        for terms in equations(self.draft.table, self.schema.dialect):
+            names = {name for _, columns in terms for name in columns}
+            derived = [p.rule for p in self.draft.producers.values() if isinstance(p, Derived)]
+            if not names <= fields.keys() or any(
+                {r.column, *(o.column for o in r.operands)} == names for r in derived
+            ):
+                continue
+            axes = {name: find_axis(fields[name], self.rows.frame.column(name)) for name in names}
+            operands = {name: Operand((), name, axis) for name, axis in axes.items()}
+            for rule in solutions(terms, operands) if all(axes.values()) else ():
+                if self.draft.modelled(rule.column) and self.draft.depend(rule.column, rule.operands):
+                    self.draft.producers[rule.column] = Derived(rule)
+                    self.draft.accept(rule, "declared")
+                    break
 
     def _is_own(self, operand: Operand) -> bool:
         return self.world.targets[operand.path[0]] == self.name

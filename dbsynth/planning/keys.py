@@ -60,7 +60,14 @@ def discover(
             links[table.name] += finder.by_name(table, links[table.name])
     if glance.source:
         _add_composites(finder.keys, links)
-    found = [link for own in links.values() for link in own]
+    # Two columns hold the same values whichever of them refers to the other, and a given key says which.
+    mirrored = {(link.parent, link.parent_columns, link.child, link.columns) for link in given}
+    found = [
+        link
+        for own in links.values()
+        for link in own
+        if link.declared or (link.child, link.columns, link.parent, link.parent_columns) not in mirrored
+    ]
     dropped = {link.name for link in found if not link.declared and is_disabled(link, config)}
     notes += [f"{name} is turned off in the config." for name in sorted(dropped)]
     return [link for link in found if link.name not in dropped]

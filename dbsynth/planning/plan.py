@@ -7,10 +7,12 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.axes import find_axis
-from dbsynth.codecs.interface import Evidence, Field
+from dbsynth.codecs.interface import Codec, Evidence, Field
+from dbsynth.codecs.wrappers import Repeating
 from dbsynth.config import ColumnConfig, Config
 from dbsynth.errors import UsageError
 from dbsynth.planning.column_rules import ColumnRules
@@ -122,6 +124,17 @@ def _is_serial(
     return _distinct(world, table.name, (column.name,))
 
 
+def _grouping(codec: Codec, field: Field, values: pa.StringArray, world: SourceWorld) -> Codec:
+    """Part of a key must repeat as it did, however few the rows, or its children could not share it."""
+    keys = (link.parent_columns for link in world.structure.incoming(field.table))
+    distinct = len(values.unique()) if any(field.name in key and key[1:] for key in keys) else len(values)
+    return (
+        Repeating(codec, f"{field.table}.{field.name}", distinct / len(values))
+        if distinct < len(values)
+        else codec
+    )
+
+
 def _first_key(column: Column, field: Field) -> int:
     floors = [1, int(float(column.type.minimum or 0))]
     if field.limits.minimum is not None:
@@ -165,6 +178,8 @@ def _plan_synthesised(
             values, subjects = frame.column(name), rows.subjects_of(name)
             evidence = Evidence(values[: frame.training], subjects[: frame.training], config.k, frame.total)
             codec = fit_codec(field, evidence)
+            if not codec.slots:
+                codec = _grouping(codec, field, values, world)
             draft.producers[name] = Modelled(name, codec)
             # A phone number held as an integer has no arithmetic.
             if not (codec.invented and codec.slots):
@@ -183,6 +198,7 @@ def _plan_synthesised(
     rules.tallies()
     rules.copies(links.inherited, leader)
     rules.formulas()
+    rules.equations(fields)
     rules.fixed(leader)
     declared = [
         Ordering(operands[a], operands[b], strict, declared=True)

@@ -54,6 +54,17 @@ def comparisons(table: Table, dialect: str) -> list[tuple[str, str, bool]]:
     return [(low, high, strict) for (low, high), strict in pairs.items()]
 
 
+def equations(table: Table, dialect: str) -> list[list[tuple[int, tuple[str, ...]]]]:
+    """The sums of products of columns that the CHECKs demand to be zero."""
+    checks = [check.sql for check in table.checks if len(check.columns) != 1]
+    if not checks:
+        return []
+    from dbsynth.rules.declared_sql import Reader
+
+    reader = Reader(table, dialect)
+    return [terms for sql in checks for terms in reader.equations(sql)]
+
+
 def _default(column: Column, table: Table, dialect: str) -> str | None:
     if column.default is None or PLAIN_VARIABLE.match(column.default):
         return None

@@ -18,6 +18,8 @@ from dbsynth.schema import Kind, Limits, Table
 
 Node = Any  # sqlglot's base class has another name from one release to the next
 Found = dict[str, Limits]
+Terms = list[tuple[int, tuple[str, ...]]]  # each a factor, and the columns that it multiplies
+MOST_TERMS = 64  # brackets multiply out without bound
 
 SIGNS: dict[type, str] = {
     exp.EQ: "=",
@@ -203,6 +205,8 @@ class Reader:
         return {}
 
     def compared(self, subject: Node, sign: str, other: Node) -> Found:
+        if sign == "=" and (spelled := self.spelled(subject, other) or self.spelled(other, subject)):
+            return spelled
         if name := self.column(subject):
             values, type = self.constants(other, name), self.types[name]
             if values is None:
@@ -226,6 +230,20 @@ class Reader:
                 ends = _bound(sign, text, type.kind), _bound(MIRRORED[sign], "-" + text, type.kind)
                 return {name: narrowed(*ends, type)}
         return {}
+
+    def spelled(self, call: Node, other: Node) -> Found:
+        """The pattern that `lower(a) = a` or `substr(a, 3, 1) = '-'` asks for."""
+        call, text = _bare(call), self.text(other)
+        name = isinstance(call, exp.Lower | exp.Upper | exp.Substring | exp.Left) and self.column(call.this)
+        if not name or self.types[name].kind != Kind.TEXT:
+            return {}
+        if isinstance(call, exp.Lower | exp.Upper):
+            banned = "A-Z" if isinstance(call, exp.Lower) else "a-z"
+            return {name: Limits(pattern=f"^[^{banned}]*$")} if self.column(other) == name else {}
+        start = self.text(call.args["start"]) if call.args.get("start") else "1"
+        if not (text and start and start.isdecimal() and int(start)):
+            return {}
+        return {name: Limits(pattern=f"^{'.' * (int(start) - 1)}{re.escape(text)}.*$")}
 
     def measured(self, node: Node, sign: str, size: int) -> Found:
         function, arguments = _call(_bare(node))
@@ -277,6 +295,33 @@ class Reader:
             for subject, other in pairs:
                 if name := self.column(subject):
                     yield from ((name, value) for value in self.constants(other, name) or ())
+
+    def equations(self, sql: str) -> Iterator[Terms]:
+        """The sums of products that the condition demands to be zero."""
+        for term in _terms(self.parse(sql), False, conjunction=True):
+            if (relation := self.relation(*term)) and relation[1] == "=":
+                left, right = self.polynomial(relation[0]), self.polynomial(relation[2])
+                if left and right:
+                    yield [*left, *((-factor, names) for factor, names in right)]
+
+    def polynomial(self, node: Node) -> Terms:
+        """Empty for anything but whole numbers and number columns under +, - and *."""
+        text, node = self.text(node), _bare(node)
+        if text and (whole := re.fullmatch(r"(-?\d{1,9})(\.0*)?", text)):
+            return [(int(whole[1]), ())]
+        if name := self.column(node):
+            return [(1, (name,))] if self.types[name].kind in NUMBERS else []
+        if not isinstance(node, exp.Add | exp.Sub | exp.Mul):
+            return []
+        left, right = self.polynomial(node.this), self.polynomial(node.expression)
+        if not (left and right) or len(left) * len(right) > MOST_TERMS:
+            return []
+        if isinstance(node, exp.Mul):
+            return [(a * b, (*ours, *theirs)) for a, ours in left for b, theirs in right]
+        return [
+            *left,
+            *((factor if isinstance(node, exp.Add) else -factor, names) for factor, names in right),
+        ]
 
     def comparisons(self, sql: str) -> Iterator[tuple[str, str, bool]]:
         yield from self.orders(self.parse(sql), False)

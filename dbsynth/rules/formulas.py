@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, permutations
 
 import numpy as np
@@ -67,9 +67,10 @@ class Formula(_Computed):
 
     @property
     def name(self) -> str:
-        terms = (
-            f"{'-+'[sign > 0]} {' * '.join(str(self.operands[i]) for i in at)}" for sign, at in self.shape
-        )
+        terms = []
+        for sign, at in self.shape:
+            factors = [abs(sign)] * (abs(sign) != 1 or not at) + [self.operands[i] for i in at]
+            terms.append(f"{'-+'[sign > 0]} {' * '.join(map(str, factors))}")
         return f"{self.column} = {' '.join(terms).removeprefix('+ ')}"
 
     def compute(self, cells: Cells) -> tuple[Ints, Mask]:
@@ -78,10 +79,25 @@ class Formula(_Computed):
         scales = [operand.axis.scale for operand in self.operands if operand.axis]
         finest = max(sum(scales[i] for i in at) for _, at in self.shape)
         total = sum(
-            sign * rescale(np.prod([ticks[i] for i in at], axis=0), sum(scales[i] for i in at), finest)
+            sign
+            * rescale(
+                np.prod([ticks[i] for i in at], axis=0, dtype=np.int64), sum(scales[i] for i in at), finest
+            )
             for sign, at in self.shape
         )
         return rescale(np.asarray(total), finest, self.own.axis.scale), np.all(valid, axis=0)
+
+
+def solutions(
+    terms: Sequence[tuple[int, tuple[str, ...]]], operands: Mapping[str, Operand]
+) -> Iterator[Formula]:
+    """An equation, solved for each column that it holds once and alone. A lone side comes first."""
+    names = [name for _, columns in terms for name in columns]
+    for factor, columns in sorted(terms[::-1], key=lambda term: sum(f * term[0] > 0 for f, _ in terms)):
+        if abs(factor) == 1 and len(columns) == 1 and names.count(columns[0]) == 1 < len(names):
+            others = [name for name in dict.fromkeys(names) if name != columns[0]]
+            shape = tuple((-factor * f, tuple(map(others.index, at))) for f, at in terms if at != columns)
+            yield Formula(operands[columns[0]], tuple(operands[name] for name in others), shape)
 
 
 DATE_PARTS = (

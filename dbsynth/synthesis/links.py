@@ -9,7 +9,7 @@ import numpy as np
 
 from dbsynth.arrays import hash_rows, run_starts, stream
 from dbsynth.generators.interface import Generator
-from dbsynth.planning.producers import RULES_YIELD, draw_shares
+from dbsynth.planning.producers import RULES_YIELD, Numbered, draw_shares
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.schema import Link, Use
 from dbsynth.synthesis.choices import favourite_tokens
@@ -24,6 +24,7 @@ from dbsynth.tokens import Ints, Mask, Tokens
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 65_536, 4_000_000, 64 << 20
 # Refusals after which a row tries parents of any weight, and then tries having or lacking a parent.
 ANY_PARENT, ANY_PRESENCE = 3, 6
+ANY_OWNER = 16  # and then tries other families
 # Tables up to this size draw each row's cluster this many times, to learn how well any parent would suit it.
 TRADED_ROWS, WISHES = 50_000, 24
 
@@ -72,6 +73,8 @@ class Linker:
         least = int(self.run.needs_child(link) and size - ownerless >= len(parents))
         tokens = self.run.count_ranks(link, parents)
         counts = self.run.counts(link).deal(tokens, size - ownerless, least, cap, self.rng)
+        if link.optional:  # the rows that a unique key leaves no parent for
+            ownerless = max(ownerless, size - int(counts.sum()))
         return np.concatenate([np.repeat(parents, counts), np.full(ownerless, -1)])
 
     def _can_have_children(self, owner: Link, parents: Ints) -> Mask:
@@ -276,6 +279,8 @@ class Linker:
     def relink(self, rows: Ints, columns: Collection[str], attempt: int) -> None:
         """Choose again the parents that `columns` name, and those restricted by them."""
         changed: set[str] = set()
+        if self.owner and attempt >= ANY_OWNER and set(self.owner.columns) & set(columns):
+            changed |= self._move(self.owner, rows, attempt)
         # A forest's link is restricted by the others, so it goes last.
         for at, choice in sorted(
             enumerate(self.model.choices), key=lambda pair: pair[1].links[0].use == Use.TREE
@@ -287,6 +292,21 @@ class Linker:
             if follows or any(column in columns for link in choice.links for column in link.columns):
                 changed |= names
                 self._rechoose(at, choice, rows, attempt)
+
+    def _move(self, owner: Link, rows: Ints, attempt: int) -> set[str]:
+        """Let rows leave their family, unless something counts on its members or has forgotten their keys."""
+        numbered = any(isinstance(producer, Numbered) for producer in self.plan.producers)
+        if numbered or self.run.needs_child(owner) or self.model.pins or len(list(self.batches())) > 1:
+            return set()
+        parents, candidates = self.rows.parents[owner.name], self.run.candidates(owner)
+        before, parents[rows] = parents[rows], -1
+        found = self._spare(
+            Matcher(self.run, owner, (), candidates, np.ones(len(candidates)), self.rng), rows, attempt
+        )
+        alone = (self.rng.random(len(rows)) < 0.25) & owner.optional
+        parents[rows] = np.where(alone, -1, np.where(found < 0, before, found))
+        self._stand_in(owner, rows)
+        return {owner.name}
 
     def _rechoose(self, at: int, choice: Choice, rows: Ints, attempt: int) -> None:
         tokens, shares = self.tokens[rows, at], self.model.layout.shares[choice.block][0]

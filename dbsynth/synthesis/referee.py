@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,28 @@ from dbsynth.schema import Kind, Table, Unique, Use
 from dbsynth.synthesis.matching import repeats
 from dbsynth.tokens import Ints, Mask
 
-Judge = Callable[[Table, pa.Table], dict[int, str]]
+
+class Judge(Protocol):
+    """The part of a target's `Build` that gives the engine's verdict."""
+
+    def violations(self, table: Table, rows: pa.Table) -> dict[int, str]: ...
+
+    def forget(self) -> None: ...
+
+
+def _inputs(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
+    """The columns, and those that any generated one among them may be computed from."""
+    sql = " ".join(table.by_name[name].computed or "" for name in columns if name in table.by_name).lower()
+    read = (column.name for column in table.columns if column.name.lower() in sql)
+    return tuple(dict.fromkeys([*columns, *read]))
+
+
+def constrained(table: Table) -> set[str]:
+    """The columns that a CHECK or a unique key may read."""
+    named = [name for constraint in (*table.checks, *table.uniques) for name in constraint.columns]
+    predicates = " ".join(unique.where or "" for unique in table.uniques).lower()
+    named += [name for name in table.by_name if name.lower() in predicates]
+    return set(_inputs(table, tuple(named)))
 
 
 @dataclass(frozen=True)
@@ -62,8 +83,12 @@ class Referee:
         ]
         literal = [u for u in uniques if not (u.where or u.expressions or u.overlaps)]
         self._seen = {unique: _Seen() for unique in literal if set(unique.columns) <= set(self._columns)}
-        self._faults = {check.name: Fault(check.name, check.columns) for check in table.checks}
-        self._faults |= {unique.name: Fault(unique.name, unique.columns, True) for unique in uniques}
+        self._faults = {
+            check.name: Fault(check.name, _inputs(table, check.columns)) for check in table.checks
+        }
+        self._faults |= {
+            unique.name: Fault(unique.name, _inputs(table, unique.columns), True) for unique in uniques
+        }
         subtle = any(column.computed or column.type.kind == Kind.UNKNOWN for column in table.columns)
         self._judge = judge if subtle or table.checks or not all(unique.plain for unique in uniques) else None
 
@@ -93,7 +118,9 @@ class Referee:
         if self._judge and passing.any():
             rows, verdicts = np.flatnonzero(passing), defaultdict(list)
             judged = values.select(self._columns)
-            for at, name in self._judge(self._table, judged if passing.all() else judged.take(rows)).items():
+            for at, name in self._judge.violations(
+                self._table, judged if passing.all() else judged.take(rows)
+            ).items():
                 verdicts[self._faults.get(name) or Fault(name, (name,) * (name in self._columns))].append(
                     rows[at]
                 )

@@ -27,6 +27,10 @@ from dbsynth.workers import Workers
 
 # A table may come out this much short, and say so, before that counts as a constraint that cannot be met.
 MOST_LOST = 0.1
+# A database of up to so many rows takes a moment, and is drawn up to so many times if it comes out short.
+REDRAWN_ROWS, MOST_TURNS = 10_000, 8
+TURN_STRIDE = 1_000_003  # between the seeds of those draws, so that they are not the user's next seeds
+SILENT = Progress()
 
 
 def sample_model(
@@ -57,9 +61,7 @@ def fill(
     workers: Workers,
     progress: Progress,
 ) -> Summary:
-    run = Run(model, build.schema, config.seed or 0, workers)
-    run.existing = {name: rows for name, rows in existing.items() if name in model.tables}
-    _generate(run, config, build.violations, progress)
+    run = _best_run(model, build, existing, config, workers, progress)
     logins = set_logins(run) if config.login else None
     tables = {
         name: rows
@@ -81,6 +83,43 @@ def fill(
     if run.existing:
         summary.notes.append(f"Left alone, since they already hold rows: {', '.join(run.existing)}.")
     return summary
+
+
+def _best_run(
+    model: Model,
+    build: Build,
+    existing: dict[str, pa.Table],
+    config: Config,
+    workers: Workers,
+    progress: Progress,
+) -> Run:
+    """A few parents may by chance leave their children no room, so a small database is then drawn again."""
+    runs, refusals = [], []
+    for turn in range(MOST_TURNS):
+        run = Run(model, build.schema, (config.seed or 0) + turn * TURN_STRIDE, workers)
+        run.existing = {name: rows for name, rows in existing.items() if name in model.tables}
+        sizes = wanted_sizes(run, config)
+        try:
+            _generate(run, config, build, SILENT if turn else progress)
+            runs.append((_shortfall(run, sizes), turn, run))
+        except ConstraintError as refusal:
+            refusals.append(refusal)
+        if (runs and not runs[-1][0]) or sum(sizes.values()) > REDRAWN_ROWS:
+            break
+        build.forget()
+    if not runs:
+        raise refusals[0]
+    return min(runs)[2]
+
+
+def _shortfall(run: Run, sizes: dict[str, int]) -> int:
+    """The rows missing from tables that came out empty, or well short of the size that the source has."""
+    missing = 0
+    for name, wanted in sizes.items():
+        plan, got = run.model.tables[name].plan, int(run.tables[name].alive.sum())
+        short = wanted == plan.rows and wanted - got > max(2, MOST_LOST * wanted)
+        missing += (wanted - got) * (plan.structure.role == Role.SYNTHESISE and (short or not got))
+    return missing
 
 
 def generate_in_memory(model: Model, config: Config) -> dict[str, pa.Table]:
@@ -112,7 +151,7 @@ def _generate(run: Run, config: Config, judge: Judge | None, progress: Progress)
             else:
                 _keep(run, name)
             advance(sizes[name])
-        finish(run)
+        finish(run, judge)
 
 
 def _keep(run: Run, name: str) -> None:

@@ -8,12 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbsynth.arrays import flat, mix, stream, take
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.interface import Draw, Evidence, Field
+from dbsynth.codecs.strings import as_mask
 from dbsynth.rules.cells import Operand, next_sibling
-from dbsynth.schema import Kind, Use
+from dbsynth.schema import Kind, Link, Use
 from dbsynth.synthesis.context import gather
 from dbsynth.synthesis.links import Linker
 from dbsynth.synthesis.model import TableModel
@@ -64,7 +66,7 @@ class TableSampler:
                 linker.rows.append(drawn.values, drawn.tokens if is_parent else None)
                 advance(len(drawn.rows))
 
-    def _batch(self, rows: Ints) -> Batch:
+    def _batch(self, rows: Ints, attempt: int = 0) -> Batch:
         families = self.linker.families[rows]
         return Batch(
             rows,
@@ -73,7 +75,7 @@ class TableSampler:
             gather(self.run, self.name, rows, families, self.model.features),
             self.linker.tokens[rows],
             self._aims(rows),
-            {key: self._input(rows, operand) for key, operand in self._inputs.items()},
+            {key: self._input(rows, operand, attempt) for key, operand in self._inputs.items()},
             self.linker.size,
             self.first_key,
             (self.run.seed, self.name, int(rows[0])),
@@ -93,22 +95,24 @@ class TableSampler:
         which = np.where(rows < pins.size, rows, -1)
         return {column: (take(values, which), which >= 0) for column, values in pins.values.items()}
 
-    def _input(self, rows: Ints, operand: Operand) -> pa.StringArray:
+    def _input(self, rows: Ints, operand: Operand, attempt: int) -> pa.StringArray:
         if operand.path[0] not in self.plan.late_links:
             return self.run.text(self.name, rows, operand)
         # The parent does not exist yet. A stand-in of the key's type lets the engine judge the rest of the row.
         assert operand.column
         column = self.run.schema.tables[self.run.targets[operand.path[0]]].by_name[operand.column]
+        rng = stream(self.run.seed, operand.path[0], "stand-in", int(rows[0]), attempt)
         if column.type.kind == Kind.INTEGER:
-            keys = pa.array(
-                (rows + self.linker.size) % min(int(column.type.maximum or 2**31), 2**31 - 1) + 1
-            ).cast(pa.string())
+            numbers = rows + self.linker.size * (1 + sorted(self.plan.late_links).index(operand.path[0]))
+            # A CHECK may want it below another column, or above.
+            numbers = (2 ** rng.uniform(0, 30, len(rows))).astype(np.int64) - 1 if attempt else numbers + 1
+            keys = pa.array(numbers % min(int(column.type.maximum or 2**31), 2**31)).cast(pa.string())
         else:
             nothing = Evidence(pa.array([], pa.string()), rows[:0], 1, 0)
             codec = fit_codec(
                 Field(self.name, column.name, column.type, nullable=False, unique=True), nothing
             )
-            draw = Draw(stream(self.run.seed, self.name, "stand-in"), rows, mix(rows), self.linker.size)
+            draw = Draw(rng, rows, mix(rng.integers(2**62, size=len(rows))), self.linker.size, attempt)
             keys = codec.decode(np.zeros((len(rows), 0), np.int16), draw)
         return take(
             keys, np.where(self.linker.rows.parents[operand.path[0]][rows] < 0, -1, np.arange(len(rows)))
@@ -120,11 +124,22 @@ class TableSampler:
         marked = [
             (Fault(link.name, link.columns), rows) for link, rows in self.linker.unlinked(drawn.rows, attempt)
         ]
+        if (tree := self.linker.tree) and not tree.optional:
+            marked.append(
+                (Fault(tree.name, (*tree.columns, *tree.parent_columns)), self._bad_roots(tree, drawn))
+            )
         for fault, rows in [*marked, (_DOUBT, drawn.doubtful & (attempt < DOUBTS))]:
             if (rows := rows & ~excused).any():
                 found[fault] = np.union1d(found.get(fault, []), np.flatnonzero(rows)).astype(np.int64)
                 excused |= rows
         return found | self.referee.faults(drawn.values, excused, attempt < PLAUSIBLE)
+
+    def _bad_roots(self, tree: Link, drawn: Drawn) -> Mask:
+        """Under NOT NULL a root is its own parent, which takes a key that is filled and that it repeats."""
+        own = np.ones(len(drawn.rows), bool)
+        for column, key in zip(tree.columns, tree.parent_columns, strict=True):
+            own &= as_mask(pc.equal(flat(drawn.values[column]), flat(drawn.values[key])))
+        return ~own & (self.linker.rows.parents[tree.name][drawn.rows] < 0)
 
     def _settle(self, drawn: Drawn) -> Drawn:
         settled, last_gain = [], 0
@@ -163,7 +178,7 @@ class TableSampler:
             self.linker.relink(rows, blamed, attempt)
         seed = (self.run.seed, self.name, int(rows[0]), attempt)
         forced = remedies(self.plan, fault, len(rows), self._passed, attempt, stream(*seed, "remedies"))
-        batch = self._batch(rows)
+        batch = self._batch(rows, attempt)
         if series := self.plan.series:
             batch.given[(self._next,), series.own.column] = refused.following
             # The series was laid out for the whole family, so one row leaves its place only if it must.

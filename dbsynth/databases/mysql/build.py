@@ -103,10 +103,13 @@ class MysqlBuild(BaseBuild[MysqlSession]):
             return refused
         return {row: primary if name == "PRIMARY" else name for row, name in refused.items()}
 
-    def begin(self, tables: Sequence[Table]) -> None:
+    def forget(self) -> None:
         if made := [shadow.name for shadow in self.shadows.values() if shadow.created]:
             self.session.execute(f"DROP TEMPORARY TABLE {', '.join(made)}")
         self.shadows.clear()
+
+    def begin(self, tables: Sequence[Table]) -> None:
+        self.forget()
         self.touched = True
         self.marker.place()
 

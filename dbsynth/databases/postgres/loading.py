@@ -42,6 +42,9 @@ class PostgresBuild(BaseBuild[PostgresSession]):
         """Whether rows can be written as already visible to all, which spares rewriting each page later."""
         return False
 
+    def forget(self) -> None:
+        self.end_trial()
+
     def violations(self, table: Table, rows: pa.Table) -> dict[int, str]:
         if not len(rows) or not rows.num_columns:
             return {}

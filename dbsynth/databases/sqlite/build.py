@@ -34,6 +34,9 @@ class SqliteBuild(BaseBuild[SqliteSession]):
             self.judge.session.close()
             self.judge = None
 
+    def forget(self) -> None:
+        self.close()
+
     def violations(self, table: Table, rows: pa.Table) -> dict[int, str]:
         with self.session.doing(f'judge the rows of "{table.name}"'):
             if self.judge is None or self.judge.table.name != table.name:

@@ -63,6 +63,9 @@ class Interpreter(Build):
             self.unfit[f"{pairing.outer.name}.{name}"] += unfit
         return pa.table(columns)
 
+    def forget(self) -> None:
+        self.inner.forget()
+
     def violations(self, table: Table, rows: pa.Table) -> dict[int, str]:
         pairing = self.pairings[table.name]
         refused = self.inner.violations(pairing.inner, self.converted(pairing, rows))

@@ -1,0 +1,59 @@
+"""Constraints that drawing a row again cannot meet. Random schemas found each of them."""
+
+import pytest
+
+import dbsynth
+
+
+@pytest.mark.parametrize("equation", ["c = a + b", "a * b = c", "a + b + c = 100", "c = (a - 1) * b + 5"])
+def test_an_equation_holds_with_no_rows_to_learn_it_from(new_database, engine, equation):
+    target = new_database(
+        engine, f"CREATE TABLE t (a INT NOT NULL, b INT NOT NULL, c INT NOT NULL, CHECK ({equation}))"
+    )
+    dbsynth.seed(target.url, rows=40)
+    assert target.value(f"SELECT count(*) FROM t WHERE {equation}") == 40
+    assert target.value("SELECT count(DISTINCT a) FROM t") > 10
+
+
+def test_links_filled_late_meet_a_check_and_a_partial_key(build, clone):
+    source = build(
+        "sqlite",
+        """CREATE TABLE games (id INTEGER PRIMARY KEY, low INT NOT NULL REFERENCES games,
+             high INT NOT NULL REFERENCES games, mate INT REFERENCES games, live INT NOT NULL, CHECK (low < high));
+           CREATE UNIQUE INDEX one_mate ON games (mate) WHERE live = 1""",
+        games=[(n, 1 + n * 7 % 30, 31 + n * 11 % 30, 61 - n, n % 2) for n in range(1, 61)],
+    )
+    assert clone(source).value("SELECT count(*) FROM games WHERE low < high") == 60
+
+
+def test_a_required_self_reference_may_be_unique_or_name_a_nullable_key(build, clone):
+    source = build(
+        "sqlite",
+        """CREATE TABLE t (id INTEGER PRIMARY KEY, code TEXT UNIQUE, up INT REFERENCES t,
+             twin INT NOT NULL UNIQUE REFERENCES t, author TEXT NOT NULL REFERENCES t (code))""",
+        t=[(n, f"C-{n}" if n % 4 == 1 else None, n // 2 or None, n, "C-1") for n in range(1, 41)],
+    )
+    for seed in range(4):
+        target = clone(source, seed=seed)
+        assert target.value("SELECT count(DISTINCT twin) FROM t") == 40
+        assert target.rows("PRAGMA foreign_key_check") == []
+
+
+def test_a_key_on_a_generated_column_moves_what_it_is_computed_from(build, clone):
+    source = build(
+        "sqlite",
+        "CREATE TABLE t (a INT NOT NULL, b INT GENERATED ALWAYS AS (a + 1) STORED UNIQUE)",
+        t=[(n,) for n in range(60)],
+    )
+    assert clone(source).value("SELECT count(*) FROM t") == 60
+
+
+def test_rows_go_without_an_owner_when_a_unique_key_leaves_none(build, clone):
+    source = build(
+        "sqlite",
+        """CREATE TABLE desks (id INTEGER PRIMARY KEY, size INT);
+           CREATE TABLE lamps (id INTEGER PRIMARY KEY, desk_id INT UNIQUE REFERENCES desks)""",
+        desks=[(n, n % 3) for n in range(1, 21)],
+        lamps=[(n, n if n <= 20 else None) for n in range(1, 26)],
+    )
+    assert clone(source, rows={"lamps": 60}).value("SELECT count(*) FROM lamps") == 60
