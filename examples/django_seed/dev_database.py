@@ -20,7 +20,8 @@ call_command("migrate", verbosity=0)
 summary = dbsynth.seed(
     settings.DATABASES["default"]["NAME"],
     rows={"*": 40, "auth_group": 5},
-    config={"login": True, "tables": {"django_session": {"role": "empty"}}},
+    login=True,
+    config={"tables": {"django_session": {"role": "empty"}}},
 )
 print(f"Log in as {summary.accounts[0]}")
 print(f"Password: {summary.password}")
