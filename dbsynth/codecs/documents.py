@@ -53,6 +53,7 @@ from dbsynth.codecs.strings import (
 )
 from dbsynth.codecs.text import fit_text
 from dbsynth.codecs.wrappers import Fit, stack
+from dbsynth.privacy.personal import says, words_of
 from dbsynth.privacy.release import released, subject_counts
 from dbsynth.schema import ColumnType, Kind
 from dbsynth.stored import stored
@@ -228,16 +229,21 @@ def _invented_json(field: Field, evidence: Evidence) -> JsonMaker:
     return JsonMaker(fit_text(replace(field, type=kind, nullable=False, limits=limits), evidence))
 
 
+# With no source, a column with such a name holds an array. An application would refuse an object there.
+_LISTS = r"(?:ids|permissions|roles|scopes|items|categories|images|icons|files|urls|list)$"
+
+
 def fit_document(field: Field, evidence: Evidence, fit: Fit) -> Codec:
     """`fit` makes the codecs of the leaves."""
     is_json = field.type.kind != Kind.MAP
     whole, evidence = evidence, learned_sample(evidence.take(np.flatnonzero(present(evidence.values))))
     values = evidence.values
     few = not has_subjects(evidence.subjects, evidence.k)
-    if is_json and ((few and field.unique) or not (len(whole.values) or field.limits.default)):
+    listing = is_json and not len(whole.values) and says(words_of(field.name), _LISTS)
+    if is_json and ((few and field.unique) or not (len(whole.values) or field.limits.default or listing)):
         return fit_fresh(field, whole, _invented_json)
     if few:
-        empty = "[]" if matches(values[:1], r"^\s*\[").any() else "{}" if is_json else ""
+        empty = "[]" if listing or matches(values[:1], r"^\s*\[").any() else "{}" if is_json else ""
         maker = PlaceholderMaker(field.limits.default or empty, "its default, or else empty")
         return fit_fresh(field, whole, lambda *_: maker)
     spaced = matches(values[:40], r'^[^:]*": |^\s*\[[^:,]*, ').any()

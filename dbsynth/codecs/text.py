@@ -17,7 +17,7 @@ from dbsynth.codecs.text_limits import NUMBERS, among, lengths_of, longest_of, p
 from dbsynth.codecs.text_shapes import hash_shapes
 from dbsynth.codecs.text_styles import KINDS, Style, kinds_of, learn_style, look_alikes, request_for, spread
 from dbsynth.invent import Request
-from dbsynth.invent.hints import hinted_kind
+from dbsynth.invent.hints import hinted_kind, names_its_rows
 from dbsynth.invent.labels import VOCABULARIES
 from dbsynth.invent.request import STRAY, patch
 from dbsynth.privacy.content import CONTENT_KINDS
@@ -220,7 +220,7 @@ def guess_style(field: Field) -> Style:
         if shortest and kind == "prose"
         else ()
     )
-    return Style(kind, lengths=lengths)
+    return Style(kind, lengths=lengths, distinct=names_its_rows(field.name, field.table))
 
 
 def _public(field: Field) -> tuple[str, ...]:
@@ -234,7 +234,14 @@ def _public(field: Field) -> tuple[str, ...]:
 def _guess(field: Field) -> GuessedText:
     kind = _guess_kind(field)
     state_like = (
-        (kind is None or kind in VOCABULARIES or kind == "json") and not field.unique and not field.kind
+        (
+            kind is None
+            or kind in VOCABULARIES
+            or kind == "json"
+            or (kind == "code" and bool(field.limits.literals))
+        )
+        and not field.unique
+        and not field.kind
     )
     usual = tuple(value for value in _public(field) if value) if state_like else ()
     # A lone default says little about the other states, so the column's name supplies some.

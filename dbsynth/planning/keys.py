@@ -23,7 +23,7 @@ from dbsynth.planning.names import (
     table_words,
     words,
 )
-from dbsynth.planning.polymorphic import find_arms
+from dbsynth.planning.polymorphic import find_arms, guess_arms
 from dbsynth.schema import Column, Kind, Link, Table
 
 # Real keys have some orphans, since nothing enforces them.
@@ -85,6 +85,9 @@ class _Finder:
     def by_name(self, table: Table, given: list[Link]) -> Iterator[Link]:
         """With no values to check, only a name that points at one key of the same type counts."""
         for column in _free_columns(table, given):
+            if arms := guess_arms(self.keys, table, column.name, given):
+                yield from arms
+                continue
             target, mark = split_key(column.name)
             stamp = is_actor(column.name) and column.type.kind != Kind.TEXT
             paired = any(split_key(other.name) == ((*target, "type"), "") for other in table.loaded)

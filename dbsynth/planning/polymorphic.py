@@ -17,6 +17,8 @@ MOST_ARMS = 300
 CONTAINED_WHEN_NAMED, CONTAINED = 0.3, 0.9
 # With no name to go by, small numbers must use this share of a table's keys.
 UNNAMED_COVERAGE = 0.7
+# With no source, this many tables are referred to.
+GUESSED_ARMS = 3
 
 NAMED = "polymorphic: the type names this table"
 LOOKED_UP = "polymorphic: the type is a key into a kept table"
@@ -46,6 +48,30 @@ def find_arms(keys: Keys, evidence: Evidence, table: Table, column: str, links: 
         parents = {arm.parent for arm in arms}
         if len(parents) > 1 or (any_named and not plain):
             return arms
+    return []
+
+
+def guess_arms(keys: Keys, table: Table, column: str, links: list[Link]) -> list[Link]:
+    """With no values: arms to the widest of the empty tables that a filled table of types names."""
+    rows, kind = keys.glance.rows, table.by_name[column].type.kind
+    for type_column in _type_columns(table, column):
+        lookup = next((link for link in links if link.columns == (type_column,)), None)
+        if not lookup or len(rows[lookup.parent]) > MOST_ARMS:
+            continue
+        parents: dict[str, Table] = {}
+        for value in rows[lookup.parent][lookup.parent_columns[0]].drop_null().to_pylist():
+            found = (
+                p for name in _looked_up(keys, lookup, value)[:1] for _, p in keys.names.find(name, table)
+            )
+            parent = next(found, table)
+            fits = [parent.by_name[name].type.kind for name in parent.primary_key] == [kind]
+            if fits and parent is not table and not len(rows[parent.name]):
+                parents[value] = parent
+        widest = sorted(parents.items(), key=lambda arm: -len(arm[1].columns))[:GUESSED_ARMS]
+        return [
+            new_link(table, [column], p.name, p.primary_key, LOOKED_UP, when=(type_column, value))
+            for value, p in widest
+        ]
     return []
 
 

@@ -293,7 +293,8 @@ class Reader:
             ):
                 pairs = [(found[0], found[2])]
             for subject, other in pairs:
-                if name := self.column(subject):
+                function, arguments = _call(_bare(subject))
+                if name := self.column(arguments[0] if function in ("upper", "lower") else subject):
                     yield from ((name, value) for value in self.constants(other, name) or ())
 
     def equations(self, sql: str) -> Iterator[Terms]:

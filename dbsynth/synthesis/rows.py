@@ -130,6 +130,8 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
         if ((), step.column) not in sheet.given:
             produce(step)
     values = pa.table({column.name: sheet.given[(), column.name] for column in plan.table.loaded})
+    if not plan.table.loaded:  # Arrow counts a table's rows by its columns
+        values = pa.table({"": pa.nulls(len(sheet.draw.rows))}).select([])
     return Drawn(batch.rows, tokens, values, sheet.doubtful, following)
 
 

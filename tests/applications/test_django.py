@@ -75,3 +75,4 @@ def test_the_site_runs_on_a_seeded_database(engine, new_database, site, visit):
     site(database, "migrate")
     found = visit(database, dbsynth.seed(database.url, rows=20, seed=1, config={"login": True}))
     assert found["rows"] == dict.fromkeys(MODELS, 20)
+    assert "NoneType" not in found["notes_about"]

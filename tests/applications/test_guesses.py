@@ -95,3 +95,22 @@ def test_a_seeded_login_is_in_its_frameworks_scheme(new_database, marks, form):
     hashed = target.value("SELECT password FROM users")
     assert re.match(form, hashed)
     assert not schemes.bcrypt.identify(hashed) or schemes.bcrypt.verify(summary.password, hashed)
+
+
+def test_steps_follow_soon_and_checks_through_upper_are_met(new_database):
+    target = new_database(
+        "sqlite",
+        """CREATE TABLE countries (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+           CREATE TABLE loans (id INTEGER PRIMARY KEY, loan_date DATE NOT NULL, due_date DATE NOT NULL,
+           style CHAR(2) NOT NULL CHECK (upper(style) IN ('L', 'M')), roles JSON NOT NULL)""",
+    )
+    dbsynth.seed(target.url, seed=1)
+    soon = "julianday(due_date) - julianday(loan_date) BETWEEN 0 AND 30"
+    assert target.value(f"SELECT COUNT(*) FROM loans WHERE {soon} AND roles = '[]'") == 100
+    assert target.value("SELECT COUNT(DISTINCT name) FROM countries") == 100
+
+
+def test_a_table_without_columns_gets_its_rows(new_database):
+    target = new_database("postgres", "CREATE TABLE bare ()")
+    dbsynth.seed(target.url, rows=7)
+    assert target.value("SELECT COUNT(*) FROM bare") == 7
