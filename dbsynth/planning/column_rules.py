@@ -32,9 +32,11 @@ from dbsynth.rules.keys import find_keys
 from dbsynth.rules.orderings import Bounds, Ordering, find_orderings
 from dbsynth.rules.subtypes import Subtypes, find_subtypes
 from dbsynth.schema import Kind, Link, Schema, Unique, Use
+from dbsynth.tokens import Ints
 
 # An offset pays when it leaves this share of the column's own spread, or less.
 OFFSET_SPREAD = 0.4
+ON_GRID = 0.97
 MOST_PER_COLUMN = 4  # orderings or NULL rules; a wide table of rising columns would otherwise have them all
 NUMERIC = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 _TYPE_NAME = re.compile("typ|kind|class|discrim|polymorph", re.I)
@@ -329,7 +331,7 @@ class ColumnRules:
             return False
         if not ordering.declared and any(getattr(rule, "complete", False) for rule in producer.adjustments):
             return False
-        bounds = producer.bounds or Bounds(own, (), self._usual(producer, own))
+        bounds = producer.bounds or Bounds(own, (), self._usual(producer, own), self._grid(producer, own))
         moment = own.axis and own.axis.moment
         if len(bounds.orderings) >= MOST_PER_COLUMN * (4 if moment else 1) and not ordering.declared:
             return False
@@ -338,6 +340,13 @@ class ColumnRules:
         bounds = replace(bounds, orderings=(*bounds.orderings, ordering))
         self.draft.producers[producer.column] = replace(producer, bounds=bounds)
         return True
+
+    def _grid(self, producer: Modelled, own: Operand) -> Ints | None:
+        bins = getattr(producer.codec, "bins", None)
+        if not bins or not producer.codec.slots or not bins.exact.any():
+            return None
+        grid, (ticks, valid) = np.unique(bins.lows[bins.exact]), self.cells.ticks(own)
+        return grid if np.isin(ticks[valid], grid).mean() >= ON_GRID else None
 
     def _usual(self, producer: Modelled, own: Operand) -> tuple[int, int]:
         assert own.axis

@@ -227,7 +227,7 @@ class Modelled:
         over = np.flatnonzero((ticks > highest) & (base + self.offset.bins.low < highest))
         room = (highest - base[over] - self.offset.bins.low) // axis.step + 1
         ticks[over] = base[over] + self.offset.bins.low + sheet.draw.rng.integers(room) * axis.step
-        text = axis.text(np.clip(ticks, *axis.bounds))
+        text = axis.text(np.clip(self.bounds.snap(ticks), *axis.bounds))
         return text if shifted.all() else pc.if_else(shifted, text, values)
 
 

@@ -57,6 +57,15 @@ def select(schema: Schema, config: Config) -> Schema:
     return Schema(schema.dialect, {name: table for name, table in schema.tables.items() if name in needed})
 
 
+def narrowed(config: Config, schema: Schema) -> Config:
+    """The config for a schema that was already selected, where naming a table left out is no mistake."""
+    if not (config.schemas or config.include or config.exclude):
+        return config
+    exclude = tuple(glob for glob in config.exclude if any(_named(t, [glob]) for t in schema.tables.values()))
+    tables = {name: table for name, table in config.tables.items() if name in schema.tables}
+    return config.model_copy(update={"exclude": exclude, "tables": tables})
+
+
 def is_excluded(table: Table, config: Config) -> bool:
     return _named(table, config.exclude)
 

@@ -21,6 +21,8 @@ from dbsynth.tokens import Ints
 # A series keeps a cadence when its three commonest gaps (months differ in length) cover this share.
 CADENCE = 0.85
 LEAST_GAPS = 30
+# In families this long on average, drawing each time from the last would not keep pace with the source.
+LONG_FAMILY = 64
 
 
 def natural_key(draft: Draft, owner: Link) -> tuple[str, ...] | None:
@@ -91,7 +93,7 @@ def plan_series(draft: Draft, world: SourceWorld, owner: Link, own: Operand, k: 
     cadence = counts[-3:].sum() >= max(CADENCE * rows.follows.sum(), LEAST_GAPS)
     unique = natural_key(draft, owner) == (own.column,)
     neighbours = any(o.path == (next_sibling(name),) for p in draft.producers.values() for o in p.operands)
-    if not (cadence or unique or neighbours):
+    if not (cadence or unique or neighbours or rows.follows.mean() > 1 - 1 / LONG_FAMILY):
         return None
     fixed = [
         column

@@ -93,7 +93,9 @@ def solutions(
 ) -> Iterator[Formula]:
     """An equation, solved for each column that it holds once and alone. A lone side comes first."""
     names = [name for _, columns in terms for name in columns]
-    for factor, columns in sorted(terms[::-1], key=lambda term: sum(f * term[0] > 0 for f, _ in terms)):
+    for factor, columns in sorted(
+        [*reversed(terms)], key=lambda term: sum(f * term[0] > 0 for f, _ in terms)
+    ):
         if abs(factor) == 1 and len(columns) == 1 and names.count(columns[0]) == 1 < len(names):
             others = [name for name in dict.fromkeys(names) if name != columns[0]]
             shape = tuple((-factor * f, tuple(map(others.index, at))) for f, at in terms if at != columns)

@@ -26,6 +26,7 @@ class Ordering:
     strict: bool = False
     by_day: bool = False  # a date against a timestamp: only their days are compared
     declared: bool = False
+    gap: int = 0  # with nothing to learn from, the most ticks that the high side follows its floor by
 
     @property
     def name(self) -> str:
@@ -64,6 +65,7 @@ class Bounds:
     own: Operand
     orderings: tuple[Ordering, ...]
     usual: tuple[int, int]  # the ticks that the column's codec stays between
+    grid: Ints | None = None  # the only ticks that the column takes, near enough, if they are few
 
     @property
     def column(self) -> str:
@@ -98,6 +100,10 @@ class Bounds:
             else:
                 most = np.where(known, np.minimum(most, bound), most)
                 least = np.minimum(least, most)
+        gaps = [o.gap for o in self.orderings if o.gap and o.high.key == self.own.key]
+        if gaps and (near := valid & (least > axis.bounds[0]) & (ticks > least + max(gaps))).any():
+            ticks = np.where(near, least + (ticks - least) % max(gaps), ticks)
+            values = pc.replace_with_mask(values, near, axis.text(ticks[near]))
         wrong = valid & ((ticks < least) | (ticks > most))
         if not wrong.any():
             return values
@@ -113,7 +119,14 @@ class Bounds:
         )
         bounce = np.where(below, first - ticks - step, ticks - last - step) // step
         bounce %= np.maximum(room, 0) // step + 1
-        return np.clip(np.where(below, first + bounce * step, last - bounce * step), least, most)
+        moved = np.clip(np.where(below, first + bounce * step, last - bounce * step), least, most)
+        snapped = self.snap(moved)
+        return np.where((least <= snapped) & (snapped <= most), snapped, moved)
+
+    def snap(self, ticks: Ints) -> Ints:
+        if self.grid is None:
+            return ticks
+        return self.grid[np.searchsorted(self.grid[:-1] + np.diff(self.grid) // 2, ticks)]
 
 
 def find_orderings(

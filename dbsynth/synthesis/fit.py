@@ -21,6 +21,7 @@ from dbsynth.schema import Definition, Schema, Structure
 from dbsynth.synthesis.encoding import encode_tables
 from dbsynth.synthesis.lessons import Lesson, Teacher
 from dbsynth.synthesis.model import Model, TableModel
+from dbsynth.synthesis.restarts import CHAIN_ROWS, Restarting
 from dbsynth.workers import Workers
 
 
@@ -67,7 +68,7 @@ def learn(
     world = SourceWorld(structure, frames)
     with progress.stage("plan"):
         plans = plan_tables(schema, world, config)
-        teacher = Teacher(world, encode_tables(world, plans, config), config)
+        teacher = Teacher(world, plans, encode_tables(world, plans, config), config)
     generators: dict[tuple[str, str], Generator] = {}
     with progress.stage("train", sum(frame.training for frame in frames.values())) as advance:
         lessons = (lesson for plan in plans.values() for lesson in teacher.lessons(plan))
@@ -80,7 +81,8 @@ def learn(
 
 
 def _train(_: None, lesson: Lesson) -> tuple[str, str, Generator]:
-    return lesson.table, lesson.part, train(lesson.kind, lesson.examples)
+    generator = train(lesson.kind, lesson.examples)
+    return lesson.table, lesson.part, Restarting(generator, CHAIN_ROWS) if lesson.restarts else generator
 
 
 def _with_generators(table: TableModel, generators: Mapping[tuple[str, str], Generator]) -> TableModel:

@@ -23,6 +23,7 @@ from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.encoding import Encoded
 from dbsynth.synthesis.matching import repeats
 from dbsynth.synthesis.model import Feature, TableModel, TokenLayout
+from dbsynth.synthesis.restarts import CHAIN_ROWS, cut_chains
 from dbsynth.synthesis.steering import Steering
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
@@ -37,6 +38,7 @@ class Lesson:
     part: str  # a choice's block, "series" or "rows"
     kind: str
     examples: Examples
+    restarts: bool
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Teacher:
     """Takes tables parents first, since a choice's cluster becomes one of the tokens that children see."""
 
     world: SourceWorld
+    plans: Mapping[str, TablePlan]
     encoded: Mapping[str, Encoded]
     config: Config
     tables: dict[str, TableModel] = field(default_factory=dict)
@@ -150,18 +153,22 @@ class Teacher:
         settings = config.rctgan.model_dump(exclude_unset=True) | config.table(table).rctgan.model_dump(
             exclude_unset=True
         )
+        # A key of several columns counts through a family, so its chain must not be broken.
+        restarts = len(self.plans[table].sibling_key) < 2 and bool(
+            (follows != cut_chains(follows, CHAIN_ROWS)).any()
+        )
         examples = Examples(
             *self._context(table, order, follows, features, span.start),
             rows.matrix[order, span],
             self.encoded[table].slots[span],
-            follows,
+            cut_chains(follows, CHAIN_ROWS) if restarts else follows,
             rows.frame.subjects[order],
             config.k,
             int(stream(config.seed or 0, table, part).integers(2**31)),
             config.device,
             settings if kind == "rctgan" else {},
         )
-        return Lesson(table, part, kind, examples)
+        return Lesson(table, part, kind, examples, restarts)
 
     def _choice_lessons(self, plan: TablePlan, features: tuple[Feature, ...]) -> Iterator[Lesson]:
         rows, encoded, owner = (

@@ -10,7 +10,7 @@ from dbsynth.config import Config
 from dbsynth.databases.interface import Build, Target
 from dbsynth.errors import ConstraintError
 from dbsynth.planning.producers import Kept
-from dbsynth.planning.selection import check_config
+from dbsynth.planning.selection import check_config, narrowed
 from dbsynth.progress import Progress
 from dbsynth.schema import Role
 from dbsynth.summary import Summary
@@ -36,7 +36,7 @@ SILENT = Progress()
 def sample_model(
     model: Model, target: Target, config: Config, workers: Workers, progress: Progress
 ) -> Summary:
-    check_config(model.schema, config)
+    check_config(model.schema, narrowed(config, model.schema))
     with (
         target.fill(model.schema, model.definition)
         if config.data_only

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 
 from dbsynth.config import Config
 from dbsynth.errors import ConstraintError, UsageError
 from dbsynth.planning.producers import Serial
-from dbsynth.planning.selection import is_excluded, select
+from dbsynth.planning.selection import is_excluded, narrowed, select
 from dbsynth.schema import Column, Role, Use
 from dbsynth.synthesis.run import Run
 
@@ -44,12 +45,18 @@ def wanted_sizes(run: Run, config: Config) -> dict[str, int]:
             raise UsageError(
                 f'"{name}" would get over {MOST_ROWS:,} rows, the most a table can. Lower --scale or --rows.'
             )
+    needed = sum(size * (1 + 8 * len(run.structure.tables[name].links)) for name, size in sizes.items())
+    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise UsageError(
+            f"the links of {sum(sizes.values()):,} rows need {needed >> 30} GiB, more than this machine has.\n"
+            "Lower --scale or --rows."
+        )
     return sizes
 
 
 def _chosen(run: Run, config: Config) -> set[str]:
     """The tables to fill. The model's schema is built whole, so the rest are there and empty."""
-    tables = run.model.schema.tables
+    tables, config = run.model.schema.tables, narrowed(config, run.model.schema)
     chosen = [
         name for name in select(run.model.schema, config).tables if not is_excluded(tables[name], config)
     ]
