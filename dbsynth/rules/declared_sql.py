@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -36,6 +37,8 @@ MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 MATCHES = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo, exp.RegexpLike, exp.RegexpILike)
 LENGTHS = ("length", "char_length", "character_length", "octet_length")
 ORDERED = (*NUMBERS, Kind.DATE, Kind.TIMESTAMP, Kind.TIME, Kind.INTERVAL)
+HAS_KEYS = ("jsonbcontains", "jsonbcontainstopkey", "jsonbcontainsalltopkeys", "jsonbcontainsanytopkeys")
+EMPTY_JSON = {"object": "{}", "array": "[]"}
 ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^,{}\s][^,{}]*)')
 
 
@@ -282,6 +285,7 @@ class Reader:
 
         A bound is no state of the application, so it is not among them.
         """
+        yield from self.documents(self.parse(sql))
         for node in self.parse(sql).dfs():
             pairs = []
             if isinstance(node, exp.Case) and node.this:
@@ -296,6 +300,21 @@ class Reader:
                 function, arguments = _call(_bare(subject))
                 if name := self.column(arguments[0] if function in ("upper", "lower") else subject):
                     yield from ((name, value) for value in self.constants(other, name) or ())
+
+    def documents(self, condition: Node) -> Iterator[tuple[str, str]]:
+        """The least JSON that has every key that a column is tested for, or is of the type asked for."""
+        keys: dict[str, dict[str, None]] = {}
+        for node in condition.dfs():
+            if node.key in HAS_KEYS and (name := self.column(node.this)):
+                found = (literal.this for literal in node.expression.find_all(exp.Literal))
+                keys.setdefault(name, {}).update(dict.fromkeys(found))
+            elif isinstance(node, exp.EQ) and (
+                empty := EMPTY_JSON.get((self.text(node.expression) or "").lower())
+            ):
+                function, arguments = _call(_bare(node.this))
+                if "json" in function and arguments and (name := self.column(arguments[0])):
+                    yield name, empty
+        yield from ((name, json.dumps(members)) for name, members in keys.items())
 
     def equations(self, sql: str) -> Iterator[Terms]:
         """The sums of products that the condition demands to be zero."""

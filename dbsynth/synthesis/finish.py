@@ -25,14 +25,16 @@ def finish(run: Run, judge: Judge | None) -> None:
         for name, table in run.model.tables.items()
         if name not in run.existing and run.tables[name].size
     ]
+    unfilled = {name for table in tables for name in table.plan.late_links}
     for table in tables:
+        unfilled -= table.plan.late_links
         links: list[LateLink] = []
         for link in (link for link in table.plan.structure.links if link.use == Use.LATE):
             for earlier in (late for late in links if set(late.link.columns) & set(link.columns)):
                 _derive(run, table, earlier)
             links.append(LateLink(run, table, link))
             links[-1].fill()
-        _mend(run, table, links, judge)
+        _mend(run, table, links, judge, unfilled)
     # Children first, so that a sum of sums adds up.
     for table in reversed(tables):
         _produce(run, table, table.plan.final)
@@ -43,7 +45,9 @@ def _derive(run: Run, table: TableModel, late: LateLink) -> None:
     _produce(run, table, (p for p in table.plan.final if p.column in late.link.columns))
 
 
-def _mend(run: Run, table: TableModel, links: list[LateLink], judge: Judge | None) -> None:
+def _mend(
+    run: Run, table: TableModel, links: list[LateLink], judge: Judge | None, unfilled: set[str]
+) -> None:
     """The rows were judged with stand-ins for their late links, so judge them again as they now are."""
     if not links:
         return
@@ -74,7 +78,7 @@ def _mend(run: Run, table: TableModel, links: list[LateLink], judge: Judge | Non
                 if late in (blamed or links):
                     late.repick(refused, attempt)
             _derive(run, table, late)
-    leave_out(run, name, rows, next(iter(faults)))
+    leave_out(run, name, rows, next(iter(faults)), unfilled)
 
 
 def _produce(run: Run, table: TableModel, producers: Iterable[Producer]) -> None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 
 from dbsynth.arrays import stream
 from dbsynth.errors import ConstraintError
 from dbsynth.rules.cells import TableCells, stand_in
-from dbsynth.schema import Link
+from dbsynth.schema import Link, Role
 from dbsynth.synthesis.choices import may_lack_parent
 from dbsynth.synthesis.links import BATCH_ROWS
 from dbsynth.synthesis.matching import Matcher
@@ -20,6 +22,7 @@ from dbsynth.tokens import Ints, Mask
 REPICKS = 40
 # Refusals after which a row tries having or lacking a parent, and then stops minding discovered rules.
 ANY_PRESENCE, UNRULED = 12, 20
+MOST_LOST = 0.1  # of a table, or two rows; more means that a constraint cannot be met
 
 
 class LateLink:
@@ -80,7 +83,7 @@ class LateLink:
         else:
             parents = matcher.pick(rows, evenly=attempt > 2, ruled=attempt < UNRULED)
         keeps = parents < 0
-        if not self.loops and (self.nullable or attempt < UNRULED):
+        if not self.loops and attempt < UNRULED:
             keeps |= parents >= rows
         if self.nullable and attempt >= ANY_PRESENCE and not self.link.when:
             parents[keeps | (self.rng.random(len(rows)) < 0.5)] = -1
@@ -106,14 +109,21 @@ def refused_rows(run: Run, table: str, referee: Referee, rows: Ints) -> dict[str
     return found
 
 
-def leave_out(run: Run, table: str, rows: Ints, constraint: str) -> None:
-    """Drop rows that found no parent to meet a constraint, unless other rows already name them."""
-    for incoming in run.structure.incoming(table):
-        parents = run.tables[incoming.child].parents.get(incoming.name, rows[:0])
-        if np.isin(np.delete(parents, rows) if incoming.child == table else parents, rows).any():
+def leave_out(run: Run, table: str, rows: Ints, constraint: str, unfilled: set[str]) -> None:
+    """Drop rows that found no parent to meet a constraint, and the rows that name them."""
+    waiting, lost = [(table, rows)], Counter[str]()
+    for name, gone in waiting:
+        gone = gone[run.tables[name].alive[gone]]
+        lost[name] += len(gone)
+        run.tables[name].drop(gone)
+        for link in (link for link in run.structure.incoming(name) if link.name not in unfilled):
+            named = np.flatnonzero(np.isin(run.tables[link.child].parents.get(link.name, []), gone))
+            waiting += [(link.child, named)] if len(named) else []
+    for name, count in lost.items():
+        kept = run.structure.tables[name].role == Role.KEEP
+        if kept or count > max(2, MOST_LOST * run.tables[name].size):
             raise ConstraintError(
                 f'{len(rows):,} rows of "{table}" have no parent left that meets {constraint}.\n'
                 f"Give their parents more rows with --rows TABLE=N, or pass a smaller --rows {table}=N."
             )
-    run.tables[table].drop(rows)
-    run.notes.append(f'"{table}" lacks {len(rows):,} rows that found no parent to meet {constraint}.')
+        run.notes.append(f'"{name}" lacks {count:,} rows for want of a parent that meets {constraint}.')

@@ -39,6 +39,7 @@ class Batch:
     forced: dict[str, tuple[pa.StringArray, Mask]] = field(
         default_factory=dict
     )  # values, and where they apply
+    fallback: dict[str, pa.StringArray] = field(default_factory=dict)  # values to take in place of NULL
 
 
 @dataclass
@@ -99,6 +100,8 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     def produce(producer: Producer, values: pa.StringArray | None = None) -> None:
         sheet.draw = draw if producer.column in batch.blamed else first_draw
         values = producer.produce(sheet) if values is None else values
+        if producer.column in batch.fallback:
+            values = pc.coalesce(values, batch.fallback[producer.column])
         if producer.column in batch.forced:
             forced, where = batch.forced[producer.column]
             values = pc.if_else(where, forced, values)

@@ -14,13 +14,14 @@ from dbsynth.arrays import flat, mix, stream, take
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.interface import Draw, Evidence, Field
 from dbsynth.codecs.strings import as_mask
+from dbsynth.planning.producers import RULES_YIELD, modelled
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.schema import Kind, Link, Use
 from dbsynth.synthesis.context import gather
 from dbsynth.synthesis.links import Linker
 from dbsynth.synthesis.model import TableModel
 from dbsynth.synthesis.referee import Fault, Judge, Referee
-from dbsynth.synthesis.remedies import remedies
+from dbsynth.synthesis.remedies import MEDDLE, remedies
 from dbsynth.synthesis.rows import Batch, Drawn, draw_rows
 from dbsynth.synthesis.run import UNLIMITED, Run
 from dbsynth.synthesis.steering import STEERED_CELLS
@@ -33,6 +34,7 @@ DOUBTS, RELINK = 3, 4
 # A key of several columns has many plausible ways out. Its values stray only after this many tries at them,
 # which is when a key that no one declared gives way instead.
 PLAUSIBLE = 12
+AFRESH = 5  # every so many attempts, a row keeps none of its values
 _DOUBT = Fault("a discovered rule")
 
 
@@ -54,6 +56,7 @@ class TableSampler:
             o.key: o for p in self.plan.producers for o in p.operands if o.path and o.path[0] != self._next
         }
         self._linked = {column for link in self.plan.structure.links for column in link.columns}
+        self._checked = {column for check in self.plan.table.checks for column in check.columns}
 
     def generate(self, advance: Callable[[int], None]) -> None:
         linker, is_parent = self.linker, bool(self.run.structure.incoming(self.name))
@@ -98,7 +101,7 @@ class TableSampler:
     def _input(self, rows: Ints, operand: Operand, attempt: int) -> pa.StringArray:
         if operand.path[0] not in self.plan.late_links:
             return self.run.text(self.name, rows, operand)
-        # The parent does not exist yet. A stand-in of the key's type lets the engine judge the rest of the row.
+        # The parent does not exist yet. A stand-in of the key's type lets the engine judge the row.
         assert operand.column
         column = self.run.schema.tables[self.run.targets[operand.path[0]]].by_name[operand.column]
         rng = stream(self.run.seed, operand.path[0], "stand-in", int(rows[0]), attempt)
@@ -184,7 +187,14 @@ class TableSampler:
             # The series was laid out for the whole family, so one row leaves its place only if it must.
             if series.columns[0] not in blamed and attempt < PLAUSIBLE:
                 forced[series.columns[0]] = flat(refused.values[series.columns[0]]), np.ones(len(rows), bool)
-        at_fault = blamed - self._linked if blamed else set(self.plan.operands)
+        drawn = {producer.column for producer in self.plan.producers if modelled(producer)}
+        at_fault = blamed & drawn if blamed else set(self.plan.operands)
+        if blamed and attempt >= MEDDLE and attempt % AFRESH:
+            # What it took to meet the other CHECKs stays, or a row would have to meet all by one luck.
+            for column in drawn.intersection(self._checked) - blamed - forced.keys():
+                forced[column] = flat(refused.values[column]), np.ones(len(rows), bool)
+        # NULL meets any unique key, so a crowded column would otherwise empty itself.
+        crowded = at_fault if fault.between_rows and attempt < RULES_YIELD else ()
         if fault.between_rows and len(fault.columns) > 1:
             attempt = max(attempt - PLAUSIBLE, 1)
         alone = np.zeros(len(rows), bool)
@@ -195,5 +205,6 @@ class TableSampler:
             attempt=attempt,
             blamed=frozenset(at_fault),
             forced=forced | batch.forced,
+            fallback={column: flat(refused.values[column]) for column in crowded},
         )
         return draw_rows(self.model, batch)
