@@ -1,0 +1,3 @@
+from tests.synthesis.conftest import build, clone
+
+__all__ = ["build", "clone"]
