@@ -26,8 +26,9 @@ from dbsynth.codecs.runs import (
     split_slots,
     with_few_slots,
 )
-from dbsynth.codecs.strings import as_numbers, join, join_runs, matches, only, quoted, texts
+from dbsynth.codecs.strings import as_numbers, join, join_runs, only, quoted, texts
 from dbsynth.codecs.wrappers import Fit, Unmodelled, stack
+from dbsynth.privacy.content import matches
 from dbsynth.schema import ColumnType, Kind, Limits
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Slot, Tokens

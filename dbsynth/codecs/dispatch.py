@@ -19,9 +19,10 @@ from dbsynth.codecs.networks import network_maker
 from dbsynth.codecs.numerals import NUMBER, NUMERIC
 from dbsynth.codecs.ordered import OrderedCodec, find_ruler, fit_ordered
 from dbsynth.codecs.ranges import fit_range
-from dbsynth.codecs.strings import matches, mostly, places
+from dbsynth.codecs.strings import mostly, places
 from dbsynth.codecs.text import fit_text
 from dbsynth.codecs.wrappers import Fit, Mixture
+from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import personal_kind
 from dbsynth.schema import ColumnType, Kind
 

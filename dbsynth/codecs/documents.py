@@ -44,15 +44,10 @@ from dbsynth.codecs.runs import (
     repeats,
     with_few_slots,
 )
-from dbsynth.codecs.strings import (
-    as_mask,
-    matches,
-    only,
-    places,
-    sample,
-)
+from dbsynth.codecs.strings import as_mask, only, places, sample
 from dbsynth.codecs.text import fit_text
 from dbsynth.codecs.wrappers import Fit, stack
+from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import says, words_of
 from dbsynth.privacy.release import released, subject_counts
 from dbsynth.schema import ColumnType, Kind

@@ -14,16 +14,8 @@ from dbsynth.arrays import present
 from dbsynth.codecs.bins import LIMIT
 from dbsynth.codecs.interface import Field
 from dbsynth.codecs.moments import DAY, HOUR, MINUTE, SECOND, STEPS, group
-from dbsynth.codecs.strings import (
-    as_numbers,
-    choose,
-    digits,
-    join,
-    matches,
-    sample,
-    texts,
-    through_dictionary,
-)
+from dbsynth.codecs.strings import as_numbers, choose, digits, join, sample, texts, through_dictionary
+from dbsynth.privacy.content import matches
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
 

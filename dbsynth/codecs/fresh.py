@@ -17,8 +17,9 @@ from dbsynth.codecs.bins import Bins, Span, fit_bins
 from dbsynth.codecs.categories import has_subjects, takes_null
 from dbsynth.codecs.guesses import guess_null_share
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
-from dbsynth.codecs.strings import as_numbers, from_bytes, join, matches, only, places, spread, texts
+from dbsynth.codecs.strings import as_numbers, from_bytes, join, only, places, spread, texts
 from dbsynth.codecs.wrappers import Unmodelled, pick, stack
+from dbsynth.privacy.content import matches
 from dbsynth.privacy.release import released
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Slot, Tokens

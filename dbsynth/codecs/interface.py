@@ -55,9 +55,10 @@ class Draw:
     # How often these rows were refused. From about 8 up, a codec of a unique column strays further from
     # the source's pattern, so that it runs out only when its type does.
     attempt: int = 0
+    seed: int = 0  # the run's, for what must agree between batches and differ between runs
 
     def take(self, rows: Ints) -> Draw:
-        return Draw(self.rng, self.rows[rows], self.personas[rows], self.total, self.attempt)
+        return Draw(self.rng, self.rows[rows], self.personas[rows], self.total, self.attempt, self.seed)
 
 
 class Codec(Protocol):

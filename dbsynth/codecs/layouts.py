@@ -7,7 +7,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.codecs.strings import matches
+from dbsynth.privacy.content import matches
 from dbsynth.stored import stored
 
 _COMPACT = re.compile(r"((19|20)\d\d|9999)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$|0$|-1$", re.ASCII)

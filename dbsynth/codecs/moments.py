@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from dbsynth.arrays import present
 from dbsynth.codecs.interface import Field
 from dbsynth.codecs.layouts import Layout, find_layout
-from dbsynth.codecs.strings import as_numbers, join, matches, only, sample, texts, through_dictionary
+from dbsynth.codecs.strings import as_numbers, join, only, sample, texts, through_dictionary
+from dbsynth.privacy.content import matches
 from dbsynth.schema import Kind
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask

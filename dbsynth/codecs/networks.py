@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from dbsynth.codecs.fresh import Shapes, grouped, hexadecimal, random_bytes
 from dbsynth.codecs.interface import Draw, Evidence, Field
-from dbsynth.codecs.strings import choose, digits, join, matches
+from dbsynth.codecs.strings import choose, digits, join
 from dbsynth.codecs.wrappers import gather
+from dbsynth.privacy.content import matches
 from dbsynth.stored import stored
 
 # Production often lives in the private ranges, so those are avoided too. Each is (address, prefix).

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from dbsynth.arrays import present
 from dbsynth.codecs.bins import LIMIT
 from dbsynth.codecs.interface import Field
-from dbsynth.codecs.strings import as_numbers, choose, digits, join, matches, only, through_dictionary
+from dbsynth.codecs.strings import as_numbers, choose, digits, join, only, through_dictionary
+from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import says, words_of
 from dbsynth.schema import Kind
 from dbsynth.stored import stored

@@ -16,8 +16,9 @@ from dbsynth.codecs.guesses import guess_null_share
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.moments import DAY, HOUR, MomentAxis
 from dbsynth.codecs.ordered import OrderedCodec, Ruler, find_ruler, fit_ordered
-from dbsynth.codecs.strings import join, matches, only, places, texts
+from dbsynth.codecs.strings import join, only, places, texts
 from dbsynth.codecs.wrappers import Unmodelled, gather, stack
+from dbsynth.privacy.content import matches
 from dbsynth.schema import Kind, Limits
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask, Slot, Tokens

@@ -28,10 +28,6 @@ def as_numbers(values: pa.Array, null: int = 0) -> NDArray:
     return (values.fill_null(null) if values.null_count else values).to_numpy(zero_copy_only=False)
 
 
-def matches(values: pa.StringArray, pattern: str) -> Mask:
-    return as_mask(pc.match_substring_regex(values, pattern))
-
-
 def places(values: pa.StringArray, among: pa.StringArray) -> Ints:
     """Where each value stands in `among`, or -1."""
     return as_numbers(pc.index_in(values, among), -1).astype(np.int64)

@@ -84,7 +84,7 @@ _PARTIES = (
     *(
         "bill(?:ing)?",
         "ship(?:ping)?|delivery",
-        "emergency|kin",
+        r"emergency|kin|guardian|opiekun|緊急\w*",
         "spouse|partner",
         "mother",
         "father",
@@ -280,7 +280,7 @@ def request_for(field: Field, draw: Draw) -> Request:
         personas,
         rows,
         total * (int(rows.max(initial=0)) // total + 1),
-        salt=zlib.crc32(f"{field.table}.{field.name}".encode()),
+        salt=zlib.crc32(f"{field.table}.{field.name}".encode(), draw.seed % 2**32),
         distinct=unique,
         unique=unique,
         attempt=draw.attempt,

@@ -15,8 +15,9 @@ from dbsynth.arrays import mix, present, stream
 from dbsynth.codecs.bins import Bins
 from dbsynth.codecs.categories import takes_null
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
-from dbsynth.codecs.strings import matches, texts
+from dbsynth.codecs.strings import texts
 from dbsynth.invent.request import STRAY
+from dbsynth.privacy.content import matches
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 

@@ -44,6 +44,8 @@ NAMED_SHARE = 0.5
 FEWEST_WORDS = 6
 
 _TITLE = r"(?:Mrs?|Ms|Miss|Dr|Prof|Herr|Frau|Mme|Sra)\.?"
+# Chinese and Japanese put the title after the name. The honoured customer, and everyone, are no one.
+_HONOURED = r"[^\x00-\x7fぁ-ん客皆仕同模多各、。] ?(?:様|さん|先生|女士|小姐)"
 _MARKS = ".,;:!?()[]{}\"'"
 _NAME_WORD = r"(?:[A-Za-z'.-]|[^\x00-\x7f])+"
 
@@ -72,8 +74,8 @@ def _where(values: pa.StringArray, pattern: str) -> Mask:
 
 
 def holds_full_name(values: pa.StringArray) -> Mask:
-    """Where a title or a common given name stands before what could be a surname."""
-    found = np.zeros(len(values), bool)
+    """Where a title or a common given name stands beside what could be a surname."""
+    found = _where(values, _HONOURED).copy()
     rows = np.flatnonzero(_where(values, r"[A-Z][A-Za-z]+\.? (?:[A-Z]\.? )?(?:[A-Z][A-Za-z']|[À-Ž])"))
     if not len(rows):
         return found

@@ -27,7 +27,8 @@ _PERSON = (
     "guest|student|teacher|doctor|physician|nurse|driver|passenger|buyer|seller|sender|recipient|receiver|"
     "payee|payer|holder|cardholder|beneficiary|spouse|mother|father|guardian|kin|applicant|candidate|"
     "assignee|reporter|reviewer|approver|supervisor|rep|salesperson|coach|player|donor|attendee|signer|"
-    "kunden?|mitarbeiter|ansprechpartner|klant|cliente|usuario|empleado|paciente|utilisateur|contacto"
+    "kunden?|mitarbeiter|ansprechpartner|klant|cliente|usuario|empleado|paciente|utilisateur|contacto|"
+    "sachbearbeiter|titular|beneficiario|opiekun"
 )
 _NAME = "name|nm|nom|nombre|nome|naam|namn|navn|nazwa|имя|название|名前|名称|이름"
 _ORGANISATION = (
@@ -50,7 +51,7 @@ _RULES = {
     "mac": r"mac addr\w*",
     "phone": r"\w*phone\w*|tel|tele?f[oó]\w*|tfno|fax|telefax|mobile?|cell|celular|cellulare|movil|handy|"
     r"portable|msisdn|whatsapp|puhelin|\w*rufnummer|contact (?:no|number)|"
-    r"телефон|电话|手机号?|電話\w*|전화\w*",
+    r"festnetz|durchwahl|komorka|телефон|\w*电话|\w*手机号?|\w*電話\w*|携帯\w*|전화\w*",
     "iban": r"iban",
     "card": r"(?:credit|debit) card|(?:card|cc) (?:number|num|no)|kreditkarte\w*",
     "national_id": r"ssn|sin$|nino|social security\w*|national (?:id|insurance)\w*|passport\w*|"
@@ -63,7 +64,7 @@ _RULES = {
     "address2": r"(?:address|addr|street|adresse) (?:line )?[23]|adresszusatz",
     "street": r"\w*address|addr|street|\w*adresse|adres|anschrift|strasse|straat|rue|direccion|"
     r"domicilio|calle|"
-    r"endereco|logradouro|morada|indirizzo|ulica|osoite|адрес|地址|住所|주소",
+    r"endereco|logradouro|morada|indirizzo|ulica|osoite|адрес|\w*地址|\w*住所|番地|주소",
     "username": r"user name|login|logon|nick name|nick|screen name|user login|benutzer(?:name)?|"
     r"gebruikersnaam|nom (?:d )?utilisateur|nombre (?:de )?usuario|логин|用户名",
     "first_name": r"\w*(?:first|given|fore|christian|middle|preferred) names?|f name|name first|"
@@ -71,9 +72,10 @@ _RULES = {
     r"prenom|voornaam|fornamn|fornavn|etunimi|imie|primeiro nome|primer nombre",
     "last_name": r"\w*(?:last|family|sur|maiden) name|l name|name last|last nm|nachname|familienname|"
     r"nom (?:de )?famille|apellidos?|sobrenome|apelido|cognome|achternaam|ef?tternavn|efternamn|sukunimi|"
-    r"nazwisko|soyadi?|фамилия|姓",
+    r"nazwisko|soyadi?|фамилия|姓|名字|苗字",
     "full_name": rf"(?:full|real|legal) name|(?:{_PERSON}|billing|shipping|ship|ship to|bill to) (?:{_NAME})|"
-    rf"(?:{_NAME}) (?:de |del |do |du )?(?:{_PERSON}|complet[oa]?)|name on card|фио|姓名|氏名",
+    rf"(?:{_NAME}) (?:de |del |do |du )?(?:{_PERSON}|complet[oa]?)|name on card|фио|"
+    r"\w*(?:姓名|氏名|担当者名?|责任人|负责人|联系人|담당자|성명)\w*",
 }
 # Words that turn a personal thing into a fact about it: `email_status`, `address_city`, `is_mobile`.
 _ABOUT = (
@@ -93,6 +95,16 @@ _SPACED = ("street", "phone", "full_name", "card", "iban", "national_id")
 _FLAG = r"(?i)^(?:-?\d{1,2}|true|false|yes|no|on|off|[tfyn]|null|none|n/a)$"
 _MOMENT = r"^\d{4}-\d\d-\d\d(?:[ T]|$)"
 _LEGAL_FORM = r"(?i)\b(?:inc|ltd|llc|plc|gmbh|corp|co|ag|s\.?a|b\.?v|group|limited|company)\b"
+_BOTH_NAMES = (
+    "imie i nazwisko|nombre y apellidos?|nome e cognome|nom et prenom|vor und nachname|first and last name"
+)
+# These are personal only in a table of people: elsewhere a `clave` is a key, and 名 any name.
+_OF_PEOPLE = {
+    "password": "clave|passe|parola",
+    "first_name": "first|名",
+    "last_name": "last",
+    "full_name": "フリガナ|ふりがな|カナ|よみ",
+}
 
 
 def words_of(name: str) -> str:
@@ -115,6 +127,8 @@ def says(words: str, alternatives: str) -> bool:
 @lru_cache(maxsize=4096)
 def _kind_by_name(name: str, table: str, people: bool) -> str | None:
     words = words_of(name)
+    if says(words, _BOTH_NAMES):
+        return "full_name"
     for kind, alternatives in _RULES.items():
         if found := _rule(alternatives).search(words):
             before, after = words[: found.start()], words[found.end() :]
@@ -128,9 +142,7 @@ def _kind_by_name(name: str, table: str, people: bool) -> str | None:
         return "company"
     if people and re.fullmatch(rf"(?:\w |display |short |account )?(?:{_NAME})", words):
         return "company" if of_organisations else "full_name"
-    if people and words in ("first", "last"):
-        return f"{words}_name"
-    return None
+    return next((kind for kind, names in _OF_PEOPLE.items() if people and re.fullmatch(names, words)), None)
 
 
 def names_things(field_name: str, table: str) -> bool:
@@ -161,7 +173,9 @@ def named_kind(name: str, table: str, people: bool, distinct: pa.StringArray) ->
             return None
     if kind == "full_name" and matches(distinct, _LEGAL_FORM).mean() > 0.25:
         return "company"
-    return kind
+    # Beside a surname, `nombre` and `name` hold a given name.
+    given = kind == "full_name" and people and matches(distinct, r"^[A-Z]\S+$").mean() > MOST_OF_COLUMN
+    return "first_name" if given and name_kind(distinct) == "first_name" else kind
 
 
 def personal_kind(field_name: str, table: str, people: bool, values: pa.StringArray) -> str | None:

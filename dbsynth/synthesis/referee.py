@@ -106,7 +106,7 @@ class Referee:
                 seen.runs.clear()
 
     def faults(self, values: pa.Table, excused: Mask, ruled: bool) -> dict[Fault, Ints]:
-        """The refused rows, by cause. `excused` rows are not looked at; the others that pass are remembered."""
+        """The refused rows, by cause. `excused` rows are passed over. Others that pass are remembered."""
         passing, found, keys = ~excused, {}, {}
         for unique, seen in self._seen.items():
             columns = values.select(unique.columns).columns

@@ -78,7 +78,8 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     tokens = np.zeros((size, len(layout.slots)), np.int16)
     tokens[:, : len(model.choices)] = batch.choices
     blocks = {name: tokens[:, span] for name, span in layout.spans.items()}
-    draw = Draw(rng, batch.rows, mix(rng.integers(2**62, size=size)), batch.total, batch.attempt)
+    personas = mix(rng.integers(2**62, size=size))
+    draw = Draw(rng, batch.rows, personas, batch.total, batch.attempt, int(batch.seed[0]))
     first_draw = replace(draw, attempt=0)
     sheet = Sheet(draw, blocks, layout.shares, dict(batch.given), batch.positions, batch.first_key)
     shares = [share for block in layout.shares.values() for share in block]

@@ -1,5 +1,7 @@
 """Constraints that drawing a row again cannot meet. Random schemas found each of them."""
 
+import re
+
 import pytest
 
 import dbsynth
@@ -19,7 +21,8 @@ def test_links_filled_late_meet_a_check_and_a_partial_key(build, clone):
     source = build(
         "sqlite",
         """CREATE TABLE games (id INTEGER PRIMARY KEY, low INT NOT NULL REFERENCES games,
-             high INT NOT NULL REFERENCES games, mate INT REFERENCES games, live INT NOT NULL, CHECK (low < high));
+             high INT NOT NULL REFERENCES games, mate INT REFERENCES games, live INT NOT NULL,
+             CHECK (low < high));
            CREATE UNIQUE INDEX one_mate ON games (mate) WHERE live = 1""",
         games=[(n, 1 + n * 7 % 30, 31 + n * 11 % 30, 61 - n, n % 2) for n in range(1, 61)],
     )
@@ -57,3 +60,40 @@ def test_rows_go_without_an_owner_when_a_unique_key_leaves_none(build, clone):
         lamps=[(n, n if n <= 20 else None) for n in range(1, 26)],
     )
     assert clone(source, rows={"lamps": 60}).value("SELECT count(*) FROM lamps") == 60
+
+
+def test_one_row_meets_several_conditions_at_once(new_database):
+    columns = ", ".join(f"state{n} TEXT NOT NULL, a{n} INT, b{n} INT" for n in range(3))
+    checks = ", ".join(f"CHECK (state{n} = 'void' AND a{n} IS NULL OR b{n} = -1)" for n in range(3))
+    target = new_database("sqlite", f"CREATE TABLE t ({columns}, {checks})")
+    assert dbsynth.seed(target.url, rows=1).rows == {"t": 1}
+
+
+def test_a_crowded_unique_column_stays_as_full_as_it_was(build, clone):
+    source = build(
+        "sqlite", "CREATE TABLE t (a INT UNIQUE)", t=[(n if n < 160 else None,) for n in range(200)]
+    )
+    assert 150 <= clone(source).value("SELECT count(a) FROM t") <= 170
+
+
+@pytest.mark.parametrize(
+    ("type", "check"),
+    [
+        ("text", "substr(a, 3, 1) = '-'"),
+        ("text", "a = lower(a)"),
+        ("jsonb", "a ? 'kind' AND a ? 'size'"),
+        ("jsonb", "jsonb_typeof(a) = 'array'"),
+    ],
+)
+def test_a_seeded_column_takes_the_form_that_its_check_asks_for(new_database, type, check):
+    target = new_database("postgres", f"CREATE TABLE t (a {type} NOT NULL CHECK ({check}))")
+    assert dbsynth.seed(target.url, rows=30).rows == {"t": 30}
+
+
+def test_another_seed_numbers_its_addresses_otherwise(new_database):
+    numbers = []
+    for seed in (1, 2):
+        target = new_database("sqlite", "CREATE TABLE users (email TEXT NOT NULL UNIQUE)")
+        dbsynth.seed(target.url, rows=20, seed=seed)
+        numbers.append(re.findall(r"\d+", str(target.rows("SELECT email FROM users ORDER BY rowid"))))
+    assert numbers[0] != numbers[1]
