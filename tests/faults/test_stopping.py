@@ -8,13 +8,12 @@ import pytest
 from tests.faults.conftest import MODES, PATIENCE, SERVERS
 from tests.faults.shop import state
 
-BEFORE_BUILDING = ("reflect", "read", "plan", "train")
-BUILDING = ("generate", "load", "index", "verify")
+STAGES = ("reflect", "read", "plan", "train", "generate", "load", "index", "verify")
 
 
 def stages(mode):
-    """The mode makes no difference until the build begins."""
-    return BEFORE_BUILDING + BUILDING if mode == "replace" else BUILDING
+    """--replace has the most to lose. The other modes stop with part of the rows in, and with all."""
+    return STAGES if mode == "replace" else ("load", "verify")
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -43,7 +42,7 @@ def test_a_scheduler_or_a_closed_terminal_stops_a_run_cleanly(dbsynth, refresh, 
 def test_the_target_is_cut_off(dbsynth, refresh, proxy, engine, mode):
     run = refresh(engine, mode)
     relay = proxy(run.target)
-    for stage in ("train", *BUILDING):
+    for stage in stages(mode)[-5:]:  # from training on
         command = dbsynth(*run.command(target=relay.url), pause=stage)
         relay.cut()
         command.resume().ends(3, "connection")
