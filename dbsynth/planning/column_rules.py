@@ -10,11 +10,12 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from dbsynth.arrays import count_distinct, mix
+from dbsynth.arrays import count_distinct
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.bins import fit_bins
-from dbsynth.codecs.interface import Draw, Field
+from dbsynth.codecs.interface import Field
 from dbsynth.planning.draft import FOUND, Draft
+from dbsynth.planning.eras import is_guessed
 from dbsynth.planning.producers import Derived, Modelled, Numbered, Offset, Tallied
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
@@ -311,7 +312,11 @@ class ColumnRules:
                 self.draft.verdicts
             )
             if not known and (ordering.declared or self.draft.allows(ordering)):
-                if self._bind(ordering, ordering.high, ordering.low) or self._bind(
+                if self._is_unfounded(ordering):
+                    self.draft.refuse(
+                        ordering, "the parent's column is invented, with too few subjects to learn from"
+                    )
+                elif self._bind(ordering, ordering.high, ordering.low) or self._bind(
                     ordering, ordering.low, ordering.high
                 ):
                     self.draft.accept(ordering, reason)
@@ -324,16 +329,27 @@ class ColumnRules:
             if isinstance(producer, Modelled) and producer.bounds and not producer.adjustments:
                 self.draft.producers[producer.column] = replace(producer, offset=self._offset(producer))
 
+    def _is_unfounded(self, ordering: Ordering) -> bool:
+        """Whether an invented column would bound a learned one. Only an earlier time can be made to fit."""
+        own, other = sorted((ordering.low, ordering.high), key=lambda operand: len(operand.path))
+        parent, producer = (
+            other.path and self.plans.get(self.world.targets[other.path[0]]),
+            self.draft.modelled(own.column),
+        )
+        if not (parent and producer and producer.codec.slots and is_guessed(parent, other.column)):
+            return False
+        return not (other is ordering.low and other.axis and other.axis.moment)
+
     def _bind(self, ordering: Ordering, own: Operand, other: Operand) -> bool:
         """Have `own` move to meet the ordering, if it is free to."""
         producer = None if own.path else self.draft.modelled(own.column)
-        if not producer:
+        if not producer or not own.axis:
             return False
         if not ordering.declared and any(getattr(rule, "complete", False) for rule in producer.adjustments):
             return False
-        bounds = producer.bounds or Bounds(own, (), self._usual(producer, own), self._grid(producer, own))
-        moment = own.axis and own.axis.moment
-        if len(bounds.orderings) >= MOST_PER_COLUMN * (4 if moment else 1) and not ordering.declared:
+        bounds = producer.bounds or Bounds(own, (), producer.usual(own.axis), self._grid(producer, own))
+
+        if len(bounds.orderings) >= MOST_PER_COLUMN * (4 if own.axis.moment else 1) and not ordering.declared:
             return False
         if not self.draft.depend(producer.column, [other]):
             return False
@@ -347,18 +363,6 @@ class ColumnRules:
             return None
         grid, (ticks, valid) = np.unique(bins.lows[bins.exact]), self.cells.ticks(own)
         return grid if np.isin(ticks[valid], grid).mean() >= ON_GRID else None
-
-    def _usual(self, producer: Modelled, own: Operand) -> tuple[int, int]:
-        assert own.axis
-        if producer.codec.slots and (bins := getattr(producer.codec, "bins", None)):
-            return bins.low, bins.high
-        rows = np.arange(200)
-        tokens = (rows[:, None] % np.array([slot.size for slot in producer.codec.slots], int)).astype(
-            np.int16
-        )
-        values = producer.codec.decode(tokens, Draw(np.random.default_rng(0), rows, mix(rows), len(rows)))
-        ticks, valid = own.axis.ticks(values)
-        return (int(ticks[valid].min()), int(ticks[valid].max())) if valid.any() else own.axis.bounds
 
     def _offset(self, producer: Modelled) -> Offset | None:
         """The floor that the column follows most closely, if any is close enough."""

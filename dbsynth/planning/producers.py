@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbsynth.arrays import mix
 from dbsynth.codecs.bins import Bins
-from dbsynth.codecs.interface import Codec, Draw
+from dbsynth.codecs.interface import Axis, Codec, Draw
 from dbsynth.rules.aggregates import LineNumber
 from dbsynth.rules.cells import Cells, Operand, Path, render
 from dbsynth.rules.dependencies import Presence
@@ -195,6 +196,17 @@ class Modelled:
         after = f", as an offset from {self.offset.ordering.low}" if self.offset else ""
         return f"modelled: {self.codec.describe()}{after}"
 
+    def usual(self, axis: Axis) -> tuple[int, int]:
+        """The ticks that the codec stays between."""
+        if self.codec.slots and (bins := getattr(self.codec, "bins", None)):
+            return bins.low, bins.high
+        rows = np.arange(200)
+        tokens = (rows[:, None] % np.array([slot.size for slot in self.codec.slots], int)).astype(np.int16)
+        ticks, valid = axis.ticks(
+            self.codec.decode(tokens, Draw(np.random.default_rng(0), rows, mix(rows), len(rows)))
+        )
+        return (int(ticks[valid].min()), int(ticks[valid].max())) if valid.any() else axis.bounds
+
     def encode(self, cells: Cells) -> dict[str, Tokens]:
         tokens = {self.value_block: self.codec.encode(cells.text(Operand((), self.column)))}
         if self.offset:
@@ -209,6 +221,8 @@ class Modelled:
             missing = np.flatnonzero((wanted == 1) & (tokens[:, 0] == 0))
             for slot, shares in enumerate(sheet.shares[self.value_block] if len(missing) else ()):
                 tokens[missing, slot] = draw_shares(shares, len(missing), sheet.draw.rng, nothing=False)
+        for presence in self.presences[:-1] if ruled else ():
+            sheet.doubt(presence.wanted(sheet) == (tokens[:, 0] == 0))
         values = self.codec.decode(tokens, sheet.draw)
         if self.offset and ruled:
             values = self._shift(values, tokens, sheet)

@@ -50,6 +50,24 @@ _PRIVATE = frozenset(
 )
 # A list of countries has dialling codes, address formats and heads of state, which pass for these.
 _PERSONAL = _PRIVATE | {"phone", "street", "full_name", "account", "username"}
+_LEADING_NOUNS = frozenset(
+    {
+        "tipo",
+        "tipi",
+        "type",
+        "typy",
+        "estado",
+        "stato",
+        "statut",
+        "statusy",
+        "etat",
+        "motivo",
+        "rodzaj",
+        "rodzaje",
+    }
+)
+# `zahlungsart` is a kind of payment, but `start`, `chart` and `karten` are not kinds of anything.
+_GLUED_NOUNS = r"...(?:(?<![kg])arten|sart|stufen|klassen)$|.(?:種別|種類|区分|状態|类型|状态|유형)$"
 _BOOKKEEPING = re.compile(
     r"^id$|version|migrat|name|file|script|batch|checksum|hash|appl|execut|install|run|creat|updat|time|date|"
     r"description|success|dirty|status|number"
@@ -152,9 +170,9 @@ def _vocabulary_list(table: Table) -> str | None:
         if is_known(head, "vocabularies", entry):
             return entry
     # `tipo_documento` puts the noun first; `devicerole` and `auftragsstatus` leave no gap before it.
-    if len(parts) > 1 and (
-        singular(parts[0]) in ("tipo", "tipi", "type", "estado", "stato", "statut", "etat", "motivo")
-    ):
+    if len(parts) > 1 and singular(parts[0]) in _LEADING_NOUNS:
+        return "enumerations"
+    if re.search(_GLUED_NOUNS, head):
         return "enumerations"
     if re.search(r"...(?:type?|typen|status|role|rolle|reason|method|permission|priority)$", singular(head)):
         return "enumerations"

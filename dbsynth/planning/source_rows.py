@@ -41,7 +41,7 @@ class SourceRows:
         return {name: rows for name, rows in found.items() if rows.any()}
 
     def subjects_of(self, column: str) -> Ints:
-        """Whose each cell is. Cells that their row labels as personal count as one subject's, however many."""
+        """Whose each cell is. All that their row labels as personal count as one subject's."""
         others = [rows for name, rows in self._labelled.items() if name != column]
         if not others or not matches(self.frame.column(column)[:1000], r"[^\d.: -]").any():
             return self.frame.subjects

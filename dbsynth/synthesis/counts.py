@@ -34,16 +34,25 @@ class Counts:
         rounded = np.where(parents >= k, values, (values + unit // 2) // unit * unit)
         return cls(*np.unique(rounded[inverse], return_counts=True), values[parents >= k])
 
-    def weights(self, ranks: Ints, rng: np.random.Generator) -> Ints:
-        """The source's counts, dealt to parents in the order of their ranks."""
+    def weights(self, ranks: Ints, rng: np.random.Generator, children: int | None = None) -> Ints:
+        """The source's counts, dealt to parents in the order of their ranks.
+
+        With `children`, just enough parents get any: one level of a forest is not like the whole.
+        """
         order = np.argsort(ranks + rng.random(len(ranks)))
-        points = (np.arange(len(ranks)) + 0.5) / max(len(ranks), 1) * self.parents.sum()
-        counts = np.empty(len(ranks), np.int64)
-        counts[order] = self.values[np.searchsorted(np.cumsum(self.parents), points, side="right")]
+        parents = self.parents
+        if children is not None:
+            parents = parents * (self.values > 0)
+            order = order[-max(round(children / np.average(self.values, weights=parents)), 1) :]
+        points = (np.arange(len(order)) + 0.5) / max(len(order), 1) * parents.sum()
+        counts = np.zeros(len(ranks), np.int64)
+        counts[order] = self.values[np.searchsorted(np.cumsum(parents), points, side="right")]
         return counts
 
     def deal(self, ranks: Ints, total: int, least: int, most: int, rng: np.random.Generator) -> Ints:
         """Counts from `least` to `most` that add up to `total`, or come as near as they can."""
+        if most == 1 and not least:
+            return (np.argsort(np.argsort(-ranks - rng.random(len(ranks)))) < total).astype(np.int64)
         counts = np.clip(self.weights(ranks, rng), least, most)
         rounded, usual = ~np.isin(counts, self.common), min(most, int(self.values[-1]))
         if abs(total - counts.sum()) <= counts[rounded].sum() / 10:

@@ -102,7 +102,7 @@ def _faults(model: TableModel, new: Table, same_engine: bool) -> Iterator[str]:
         if after.computed is not None:
             continue
         if same_engine and now.kind not in {was.kind, Kind.TEXT, Kind.ANY, *_WIDER.get(was.kind, ())}:
-            yield f"{label} was {before.declared_type or was.kind} and is now {after.declared_type or now.kind}"
+            yield f"{label} was {before.declared_type} and is now {after.declared_type}"
         elif lost := [name for name in was.labels if now.labels and name not in now.labels]:
             yield f"{label} has lost the label {lost[0]}"
         elif same_engine and _narrower(before, after):

@@ -9,6 +9,7 @@ from dbsynth.config import Config
 from dbsynth.databases.interface import Source
 from dbsynth.generators import train
 from dbsynth.generators.interface import Generator
+from dbsynth.planning.eras import align_eras
 from dbsynth.planning.frames import Frame
 from dbsynth.planning.paths import with_path_trees
 from dbsynth.planning.pins import Pins, read_pins
@@ -67,7 +68,7 @@ def learn(
     structure = with_path_trees(schema, structure, frames)
     world = SourceWorld(structure, frames)
     with progress.stage("plan"):
-        plans = plan_tables(schema, world, config)
+        plans = align_eras(plan_tables(schema, world, config), world)
         teacher = Teacher(world, plans, encode_tables(world, plans, config), config)
     generators: dict[tuple[str, str], Generator] = {}
     with progress.stage("train", sum(frame.training for frame in frames.values())) as advance:

@@ -43,7 +43,7 @@ class Pool:
         return self._rows[np.minimum(at, self._bounds[1:][group] - 1, out=at)]
 
     def deal(self, groups: Hashes, clusters: Ints, rng: np.random.Generator) -> Ints:
-        """A parent for each child, or -1. Where a group's weights add up to its children, they are met exactly."""
+        """A parent for each child, or -1. Weights that add up to a group's children are met exactly."""
         group = self._find(groups)
         order = np.flatnonzero(group >= 0)
         rng.shuffle(order)

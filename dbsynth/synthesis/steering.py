@@ -32,7 +32,7 @@ class Steering:
     def best(
         self, draw: Callable[[], Tokens], draws: int, aims: Tokens, follows: Mask, rng: np.random.Generator
     ) -> Tokens:
-        """`draw` gives whole rows of tokens. `aims` holds, for each row, its parent's token for each measure."""
+        """`draw` gives whole rows of tokens. `aims` has each row's parent's token for each measure."""
         if draws == 1:
             return draw()
         families, aims = np.cumsum(~follows) - 1, aims[~follows]

@@ -132,3 +132,80 @@ def test_a_column_fixed_by_an_invented_one_stays_fixed(build, clone):
     target = clone(source)
     assert target.value("SELECT COUNT(DISTINCT batch) FROM jar") < 700
     assert target.value("SELECT MAX(n) FROM (SELECT COUNT(DISTINCT sugar) n FROM jar GROUP BY batch)") == 1
+
+
+def test_invented_times_of_a_tiny_parent_do_not_drag_learned_ones_along(build, clone):
+    r = Random(14)
+    opened = [date(1990 + 2 * i, 1, 1) for i in range(3)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE ferry (id INTEGER PRIMARY KEY, launched DATE NOT NULL);"
+        "CREATE TABLE passenger (id INTEGER PRIMARY KEY, email TEXT NOT NULL,"
+        " ferry_id INT NOT NULL REFERENCES ferry, sailed DATE NOT NULL)",
+        ferry=[(i, str(day)) for i, day in enumerate(opened)],
+        passenger=[
+            (i, f"p{i}@sea.test", i % 3, str(opened[i % 3] + timedelta(r.randrange(900)))) for i in range(300)
+        ],
+    )
+    joined = "passenger JOIN ferry f ON f.id = ferry_id"
+    assert clone(source).rows(f"SELECT MIN(sailed >= launched), MAX(sailed) < '1997' FROM {joined}") == [
+        (1, 1)
+    ]
+
+
+def test_entries_balance_and_durations_follow_their_times(build, clone):
+    r, rows = Random(15), []
+    for voucher in range(120):
+        amounts = [r.randint(-900, 900) for _ in range(r.randint(1, 3))]
+        for amount in [*amounts, -sum(amounts)]:
+            start, days = DAY_ONE + timedelta(r.randrange(500)), r.randint(1, 30)
+            rows.append((None, voucher, amount, str(start), str(start + timedelta(days)), days))
+    source = build(
+        "sqlite",
+        "CREATE TABLE voucher (id INTEGER PRIMARY KEY); CREATE TABLE entry (id INTEGER PRIMARY KEY,"
+        " voucher_id INT NOT NULL REFERENCES voucher, amount INT, starts DATE, ends DATE, days INT)",
+        voucher=[(i,) for i in range(120)],
+        entry=rows,
+    )
+    target = clone(source)
+    assert target.rows("SELECT DISTINCT SUM(amount) FROM entry GROUP BY voucher_id") == [(0,)]
+    assert target.value("SELECT MIN(days = julianday(ends) - julianday(starts)) FROM entry") == 1
+
+
+def test_a_page_tree_in_paths_keeps_one_root_and_each_page_its_subtype(build, clone):
+    pages = [(1, "0001", 1, 4, "page"), *((2 + i, f"0001000{i + 1}", 2, 6, "section") for i in range(4))]
+    pages += [(6 + i, f"0001000{i // 6 + 1}000{i % 6 + 1}", 3, 0, "article") for i in range(24)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE page (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, depth INT NOT NULL,"
+        " numchild INT NOT NULL, type TEXT NOT NULL);"
+        "CREATE TABLE section (page_id INTEGER PRIMARY KEY REFERENCES page);"
+        "CREATE TABLE article (page_id INTEGER PRIMARY KEY REFERENCES page)",
+        page=pages,
+        section=[(page[0],) for page in pages if page[4] == "section"],
+        article=[(page[0],) for page in pages if page[4] == "article"],
+    )
+    assert clone(source).rows(
+        "SELECT depth, length(path), type, COUNT(*), MIN(numchild = (SELECT COUNT(*) FROM page c"
+        " WHERE substr(c.path, 1, length(c.path) - 4) = p.path)), SUM(id IN (SELECT page_id FROM section)),"
+        " SUM(id IN (SELECT page_id FROM article)) FROM page p GROUP BY 1, 2, 3"
+    ) == [(1, 4, "page", 1, 1, 0, 0), (2, 8, "section", 4, 1, 4, 0), (3, 12, "article", 24, 1, 0, 24)]
+
+
+def test_a_long_family_in_time_order_keeps_its_shares(build, clone):
+    r, rows = Random(16), []
+    for i in range(12_000):
+        # Each day ends in a run of cancelled trips, which an unbounded chain never leaves.
+        cancelled = i // 6 % 100 >= 96
+        rows.append(
+            (None, i % 6, str(DAY_ONE + timedelta(i // 600)), None if cancelled else r.randint(20, 90))
+        )
+    source = build(
+        "sqlite",
+        "CREATE TABLE line (id INTEGER PRIMARY KEY); CREATE TABLE trip (id INTEGER PRIMARY KEY,"
+        " line_id INT NOT NULL REFERENCES line, day DATE NOT NULL, minutes INT)",
+        line=[(i,) for i in range(6)],
+        trip=rows,
+    )
+    [(cancelled, days)] = clone(source).rows("SELECT AVG(minutes IS NULL), COUNT(DISTINCT day) FROM trip")
+    assert (cancelled, days) == (pytest.approx(0.04, abs=0.03), 20)
