@@ -33,6 +33,8 @@ DISTINCT_SHARE = 0.97
 NEARLY_ALL = 0.9
 # A refused row keeps its persona for this many attempts, so that a new e-mail still agrees with the name.
 SAME_PERSONA = 2
+# Refusals after which even text that reads as a date or a UUID may start with anything.
+LAST_RESORT = 30
 # Real phone numbers hold the digits of a fictional range now and then, but less often than this.
 BY_CHANCE = 0.05
 
@@ -324,7 +326,8 @@ def look_alikes(field: Field, style: Style, request: Request) -> pa.StringArray:
             values = patch(
                 values, shaped, compiled(*style.shapes).draw(request.take(shaped), style.weights, "")
             )
-    if request.attempt >= STRAY + 2 and style.kind not in ("xml", "json", "html", "uuid", "date", "moment"):
+    patience = LAST_RESORT if style.kind in ("uuid", "date", "moment") else STRAY + 2
+    if request.attempt >= patience and style.kind not in ("xml", "json", "html"):
         # A key may look only at the start of a value. Half keep theirs, which a CHECK may demand.
         width = min(request.attempt - STRAY, 8)
         start = compiled(run_of(LOWER, width)).draw(request.part(2))

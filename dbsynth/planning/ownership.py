@@ -16,6 +16,9 @@ from dbsynth.tokens import Ints
 NEARLY_FULL = 0.99
 # A link that fewer rows than this fill would leave most of them in the one family of the ownerless.
 MOSTLY_FILLED = 0.5
+# A parent so many times smaller than that of another link this full is a category beside it: an airline
+# beside a plane.
+DWARFED, WELL_FILLED = 50, 0.75
 
 # Words of a key that picks out one of a row's own children.
 _FAVOURITES = frozenset(
@@ -186,6 +189,8 @@ class _Planner:
             for link in able
             if self.filled[link.name] >= NEARLY_FULL and not is_actor(link.columns[-1])
         ]
+        usual = (link for link in able if self.filled[link.name] >= WELL_FILLED)
+        largest = max((self.glance.totals[k.parent] for k in usual if not is_actor(k.columns[-1])), default=0)
         wider = self.required.above(firm)
         own_name = "".join(map(singular, table_words(table)))
 
@@ -200,6 +205,7 @@ class _Planner:
             return (
                 set(link.columns) == set(table.primary_key),
                 not is_actor(link.columns[-1]),
+                self.glance.totals[link.parent] * DWARFED > largest,
                 self.filled[link.name] >= NEARLY_FULL,
                 numbered,
                 link.parent not in wider,

@@ -254,7 +254,7 @@ class Linker:
         """Hang one level of the forest under the level above, or failing that any earlier row."""
         earlier, rows = self.run.candidates(link, start), np.arange(start, stop)
         level = earlier[earlier >= above]
-        weights = self.run.counts(link).weights(self.run.count_ranks(link, level), self.rng)
+        weights = self.run.counts(link).weights(self.run.count_ranks(link, level), self.rng, stop - start)
         self.matchers[link.name] = Matcher(self.run, link, self.plan.agreements, level, weights, self.rng)
         self._nearest = Matcher(
             self.run, link, self.plan.agreements, earlier, np.ones(len(earlier)), self.rng

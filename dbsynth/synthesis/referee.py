@@ -74,6 +74,7 @@ class Referee:
     def __init__(self, plan: TablePlan, table: Table, judge: Judge | None) -> None:
         self._table, self._found_keys = table, plan.found_keys
         self._columns = [column.name for column in table.loaded]
+        self._required = [column.name for column in table.loaded if not column.nullable]
         owner = plan.structure.link_for(Use.OWNER)
         self._family = set(owner.columns) if owner and not plan.structure.link_for(Use.TREE) else None
         uniques = [
@@ -108,6 +109,9 @@ class Referee:
     def faults(self, values: pa.Table, excused: Mask, ruled: bool) -> dict[Fault, Ints]:
         """The refused rows, by cause. `excused` rows are passed over. Others that pass are remembered."""
         passing, found, keys = ~excused, {}, {}
+        for name in (name for name in self._required if values[name].null_count):
+            rows = np.flatnonzero(passing & ~present(values[name]))
+            found[Fault(name, (name,))], passing[rows] = rows, False
         for unique, seen in self._seen.items():
             columns = values.select(unique.columns).columns
             counted = np.all([present(column) for column in columns], axis=0) | unique.nulls_equal

@@ -19,8 +19,6 @@ from dbsynth.rules.cells import Path, next_sibling
 from dbsynth.synthesis.model import GAP_BLOCK, TableModel
 from dbsynth.tokens import Ints, Mask, Tokens
 
-LOOSEN = 8  # refusals after which the columns at fault are drawn without regard to their context
-
 
 @dataclass
 class Batch:
@@ -35,6 +33,7 @@ class Batch:
     first_key: int
     seed: tuple[int | str, ...]
     attempt: int = 0
+    loose: bool = False  # the blamed columns are drawn without regard to their context
     blamed: frozenset[str] = frozenset()  # the columns that stray further with each attempt
     forced: dict[str, tuple[pa.StringArray, Mask]] = field(
         default_factory=dict
@@ -86,7 +85,7 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     loose = [
         layout.spans[b]
         for p in map(modelled, plan.producers)
-        if p and batch.attempt >= LOOSEN and p.column in batch.blamed
+        if p and batch.loose and p.column in batch.blamed
         for b in p.blocks
     ]
 

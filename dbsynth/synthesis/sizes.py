@@ -48,7 +48,8 @@ def wanted_sizes(run: Run, config: Config) -> dict[str, int]:
     needed = sum(size * (1 + 8 * len(run.structure.tables[name].links)) for name, size in sizes.items())
     if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
         raise UsageError(
-            f"the links of {sum(sizes.values()):,} rows need {needed >> 30} GiB, more than this machine has.\n"
+            f"the links of {sum(sizes.values()):,} rows need {needed >> 30} GiB, "
+            "more than this machine has.\n"
             "Lower --scale or --rows."
         )
     return sizes
@@ -94,7 +95,8 @@ def first_keys(run: Run, sizes: dict[str, int]) -> dict[str, int]:
                 room = _largest(column_) - serial.first - starts[name] + 1
                 if sizes[name] > room:
                     raise ConstraintError(
-                        f'"{name}" cannot have {sizes[name]:,} rows: its key is held in "{holder}.{column_.name}", '
+                        f'"{name}" cannot have {sizes[name]:,} rows: '
+                        f'its key is held in "{holder}.{column_.name}", '
                         f"a {column_.declared_type or column_.type.name} with room for {room:,}.\n"
                         f"Lower --scale, or pass --rows {name}={room}."
                     )

@@ -34,6 +34,10 @@ DOUBTS, RELINK = 3, 4
 # A key of several columns has many plausible ways out. Its values stray only after this many tries at them,
 # which is when a key that no one declared gives way instead.
 PLAUSIBLE = 12
+LOOSEN = 6  # refusals after which the columns at fault are drawn without regard to their context
+# A composite key stays on the source's values until so many rounds have each placed under this share of
+# the refused rows, or attempts are running out.
+MOST_STALLS, STALLED, LAST_CALL = 20, 0.02, 140
 AFRESH = 5  # every so many attempts, a row keeps none of its values
 _DOUBT = Fault("a discovered rule")
 
@@ -145,7 +149,7 @@ class TableSampler:
         return ~own & (self.linker.rows.parents[tree.name][drawn.rows] < 0)
 
     def _settle(self, drawn: Drawn) -> Drawn:
-        settled, last_gain = [], 0
+        settled, last_gain, stalls = [], 0, 0
         for attempt in range(MOST_ATTEMPTS + 1):
             faults = self._faults(drawn, attempt)
             if not faults:
@@ -160,15 +164,17 @@ class TableSampler:
                 settled.append(drawn.take(passed))
                 last_gain = attempt
                 self._passed = max(filter(None, [self._passed, settled[-1].values]), key=len)
+            stalls += len(passed) < STALLED * len(drawn.rows)
+            strain = max(1, 2 * (stalls - MOST_STALLS), attempt - LAST_CALL)
             drawn = Drawn.join(
-                [self._redraw(drawn.take(rows), fault, attempt + 1) for fault, rows in faults.items()]
+                [self._redraw(drawn.take(rows), fault, attempt + 1, strain) for fault, rows in faults.items()]
             )
         if not attempt:
             return drawn
         drawn = Drawn.join([*settled, drawn])
         return drawn.take(np.argsort(drawn.rows))
 
-    def _redraw(self, refused: Drawn, fault: Fault, attempt: int) -> Drawn:
+    def _redraw(self, refused: Drawn, fault: Fault, attempt: int, strain: int) -> Drawn:
         rows, blamed = refused.rows, set(fault.columns)
         for producer in reversed(self.plan.producers):
             if producer.column in blamed:
@@ -195,14 +201,13 @@ class TableSampler:
                 forced[column] = flat(refused.values[column]), np.ones(len(rows), bool)
         # NULL meets any unique key, so a crowded column would otherwise empty itself.
         crowded = at_fault if fault.between_rows and attempt < RULES_YIELD else ()
-        if fault.between_rows and len(fault.columns) > 1:
-            attempt = max(attempt - PLAUSIBLE, 1)
         alone = np.zeros(len(rows), bool)
         batch = replace(
             batch,
             follows=alone,
             seed=seed,
-            attempt=attempt,
+            attempt=strain if fault.between_rows and len(fault.columns) > 1 else attempt,
+            loose=attempt >= LOOSEN,
             blamed=frozenset(at_fault),
             forced=forced | batch.forced,
             fallback={column: flat(refused.values[column]) for column in crowded},

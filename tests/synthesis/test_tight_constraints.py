@@ -1,5 +1,6 @@
 """Constraints that drawing a row again cannot meet. Random schemas found each of them."""
 
+import random
 import re
 
 import pytest
@@ -97,3 +98,33 @@ def test_another_seed_numbers_its_addresses_otherwise(new_database):
         dbsynth.seed(target.url, rows=20, seed=seed)
         numbers.append(re.findall(r"\d+", str(target.rows("SELECT email FROM users ORDER BY rowid"))))
     assert numbers[0] != numbers[1]
+
+
+def test_a_nearly_full_composite_key_stays_on_the_sources_values(build, clone):
+    rng = random.Random(1)
+    cells = [(shop, a, b) for shop in range(1, 31) for a in range(1, 9) for b in range(10, 16)]
+    source = build(
+        "sqlite",
+        """CREATE TABLE shops (id INTEGER PRIMARY KEY);
+           CREATE TABLE t (shop_id INT NOT NULL REFERENCES shops, a INT NOT NULL, b INT NOT NULL,
+             UNIQUE (shop_id, a, b))""",
+        shops=[(n,) for n in range(1, 31)],
+        t=rng.sample(cells, len(cells) * 9 // 10),
+    )
+    target = clone(source)
+    assert target.value("SELECT count(*) FROM t WHERE a <= 8 AND b BETWEEN 10 AND 15") >= 1290
+
+
+def test_a_required_part_of_an_optional_key_is_never_null(build, clone):
+    source = build(
+        "sqlite",
+        """CREATE TABLE sites (id INTEGER PRIMARY KEY);
+           CREATE TABLE bays (site_id INT REFERENCES sites, n INT, PRIMARY KEY (site_id, n));
+           CREATE TABLE vans (site_id INT REFERENCES sites, n INT NOT NULL, UNIQUE (site_id, n),
+             FOREIGN KEY (site_id, n) REFERENCES bays)""",
+        sites=[(n,) for n in range(1, 41)],
+        bays=[(site, n) for site in range(1, 21) for n in (3, 7)],
+        vans=[(site, 3) for site in range(1, 17)],
+    )
+    for seed in range(4):
+        assert clone(source, seed=seed).value("SELECT count(n) FROM vans") >= 14
