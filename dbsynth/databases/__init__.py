@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager
 from importlib import import_module
 
 from dbsynth.databases.interface import Build, Source, Target
-from dbsynth.databases.urls import parse_url, shown_url
+from dbsynth.databases.urls import parse_url
 
-__all__ = ["Build", "Source", "Target", "open_source", "open_target", "shown_url"]
+__all__ = ["Build", "Source", "Target", "open_source", "open_target"]
 
 
 def open_source(url: str) -> AbstractContextManager[Source]:

@@ -55,14 +55,6 @@ def parse_url(text: str) -> tuple[str, sa.URL]:
     return engine, _server_url(driver, rest[2:])
 
 
-def shown_url(text: str) -> str:
-    """An address fit to print: no password, and no options, which can hold one."""
-    engine, url = parse_url(text)
-    if engine == "sqlite":
-        return str(url.database)
-    return url.set(drivername=url.get_backend_name(), query={}).render_as_string(hide_password=True)
-
-
 def _file_url(path: str) -> sa.URL:
     if path in ("", ":memory:"):
         raise UsageError("a SQLite database in memory is lost when dbsynth ends.\nGive the path of a file.")

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from dbsynth.databases.urls import parse_url, shown_url
+from dbsynth.databases.urls import parse_url
 from dbsynth.errors import UsageError
 
 
@@ -73,7 +73,3 @@ def test_mistakes_are_named_without_the_password(text, cause):
     with pytest.raises(UsageError, match=cause) as caught:
         parse_url(text)
     assert "hunter2" not in str(caught.value)
-
-
-def test_a_shown_url_has_no_password():
-    assert shown_url("postgres://ann:hunter2@db/shop?sslpassword=x") == "postgresql://ann:***@db/shop"
