@@ -110,6 +110,16 @@ class Presence:
         return int(((wanted >= 0) & (wanted != (cells.hashes(Operand((), self.column)) != 0))).sum())
 
 
+def _constant(columns: np.ndarray, rows: Ints, before: Ints) -> Ints:
+    """Which of `columns` are equal within every pair of rows. A few pairs rule out nearly all."""
+    found = np.arange(len(columns))
+    for some in (slice(None, None, max(1, len(rows) // 24)), slice(None)):
+        found = found[
+            (columns[np.ix_(found, rows[some])] == columns[np.ix_(found, before[some])]).all(axis=1)
+        ]
+    return found
+
+
 def _determined(by: Hashes, columns: np.ndarray) -> Ints:
     """Which rows of `columns` are constant wherever `by` is, and not by accident."""
     order = np.argsort(by, kind="stable")
@@ -119,11 +129,7 @@ def _determined(by: Hashes, columns: np.ndarray) -> Ints:
     if len(repeats) < max(SUPPORT, LEAST_REPEATED * len(order)):
         return repeats[:0]
     rows, before = order[repeats], order[repeats - 1]
-    found = np.arange(len(columns))
-    for some in (slice(None, None, max(1, len(rows) // 24)), slice(None)):
-        found = found[
-            (columns[np.ix_(found, rows[some])] == columns[np.ix_(found, before[some])]).all(axis=1)
-        ]
+    found = _constant(columns, rows, before)
     strangers = np.random.default_rng(0).choice(order, len(rows))
     return found[
         (columns[np.ix_(found, rows)] != columns[np.ix_(found, strangers)]).sum(axis=1) >= 2 * SUPPORT
@@ -138,7 +144,7 @@ def _candidates(by: Hashes, columns: np.ndarray) -> Ints:
     some = np.flatnonzero(bucket == bucket[np.argmax(by != 0)])[: 4 * SCREENED_ROWS]
     order = some[np.argsort(by[some], kind="stable")]
     repeats = np.flatnonzero(~run_starts(by[order]) & (by[order] != 0))
-    kept = np.flatnonzero((columns[:, order[repeats]] == columns[:, order[repeats - 1]]).all(axis=1))
+    kept = _constant(columns, order[repeats], order[repeats - 1])
     kept = kept[[not np.array_equal(columns[at], by) for at in kept]] if len(kept) else kept
     return kept[_determined(by, columns[kept])] if len(kept) else kept
 

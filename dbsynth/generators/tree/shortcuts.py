@@ -20,6 +20,8 @@ KEY_SHARE = 0.03  # of rows must be explained by a key's recalled token and by n
 
 GUIDE_ROWS = 40
 GUIDE_TERMS = 12
+SCREENED_ROWS = 2048
+PROMISE = 2.0  # standard deviations above chance
 FEW_TOKENS = 8  # with no more, one row hardly moves its token's mean
 BLOCK_ROWS = 4096  # stay in the processor's cache while each term reads its column
 SUBJECT_BINS = 128
@@ -106,6 +108,11 @@ def fit_guides(features: Features, target: Target, slot: Slot, pool: Table, sibl
     tokens, subjects = target.tokens[rows], features.subjects[rows]
     goal = _ranks(np.bincount(tokens, minlength=slot.size), slot.labels)[tokens]
     sample = features.table[rows]
+    pool = pool[
+        _promising(sample[:: len(rows) // SCREENED_ROWS + 1, pool], goal[:: len(rows) // SCREENED_ROWS + 1])
+    ]
+    if len(pool) < 2:
+        return []
     offers, design = _offers(features, sample, subjects, goal, pool)
     if len(offers) < 2 or goal.var() == 0:
         return []
@@ -132,6 +139,20 @@ def fit_guides(features: Features, target: Target, slot: Slot, pool: Table, sibl
             scale = (GUIDE_TOP << GUIDE_BITS) / (high - low)
             guides.append([(int(f), np.rint(effects * scale).astype(np.int32)) for f, effects in terms])
     return guides
+
+
+def _promising(sample: Tokens, goal: Floats) -> Mask:
+    """The features that tell something of the goal alone, by their order or token by token."""
+    goal, width = goal - goal.mean(), sample.shape[1]
+    centred = sample - sample.mean(axis=0)
+    trend = (goal @ centred) ** 2 / np.maximum((centred**2).sum(axis=0), 1e-9)
+    size = int(sample.max()) + 1
+    cells = (sample + np.arange(width) * size).ravel()
+    tally = np.bincount(cells, minlength=width * size).reshape(width, size)
+    sums = np.bincount(cells, np.repeat(goal, width), width * size).reshape(width, size)
+    freedom = np.count_nonzero(tally, axis=1) - 1
+    by_chance = (freedom + PROMISE * np.sqrt(2 * freedom)) * goal.var()
+    return (trend > PROMISE**2 * goal.var()) | ((sums**2 / np.maximum(tally, 1)).sum(axis=1) > by_chance)
 
 
 def _offers(
