@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from dbsynth.display import counted
 from dbsynth.options import OTHER_TABLES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -126,7 +127,7 @@ def places(*names: str) -> Callable[[Function], Function]:
         if len(given) != sum(not value for value in preset):
             variables = " and ".join(ENVIRONMENT[name] for name in names if name in ENVIRONMENT)
             raise click.UsageError(
-                f"expected {' '.join(names).upper()}, and got {len(given)} argument(s).\n"
+                f"expected {' '.join(names).upper()}, and got {counted(len(given), 'argument')}.\n"
                 f"Give each as an argument, or leave out exactly those set in {variables}.",
                 context,
             )

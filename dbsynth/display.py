@@ -1,9 +1,23 @@
-"""Making names and messages safe to show."""
+"""Putting names and counts into messages, and making those safe to show."""
 
 import re
+from collections.abc import Iterable
+
+NAMES_SHOWN = 5  # enough to recognise a database by
 
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S*@")
 _NAMED_PASSWORD = re.compile(r"(?i)\b((?:ssl)?password|passwd|pwd)=[^\s&;)]+")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listing(names: Iterable[str]) -> str:
+    """The first few distinct names, and how many more there are."""
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - NAMES_SHOWN
+    return ", ".join(distinct[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def printable(text: str) -> str:

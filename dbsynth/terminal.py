@@ -17,7 +17,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from dbsynth.display import printable
+from dbsynth.display import counted, printable
 from dbsynth.progress import Progress
 from dbsynth.summary import Summary
 
@@ -156,8 +156,8 @@ def summary_view(summary: Summary, verb: str, shown: Collection[str] = ()) -> Re
         if count
     ]
     parts += [_note(note) for note in summary.notes if note not in shown]
-    total, tables = sum(summary.rows.values()), len(summary.rows)
-    closing = f"{verb} {total:,} rows in {tables:,} table{'s' * (tables != 1)} in {summary.seconds:.1f} s."
+    total, tables = counted(sum(summary.rows.values()), "row"), counted(len(summary.rows), "table")
+    closing = f"{verb} {total} in {tables} in {summary.seconds:.1f} s."
     return Group(*parts, _text(closing, "bold green"))
 
 

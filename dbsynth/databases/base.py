@@ -12,13 +12,12 @@ import pyarrow as pa
 
 from dbsynth.databases.interface import Build, Source, Target
 from dbsynth.databases.session import Session
+from dbsynth.display import counted, listing
 from dbsynth.errors import ConstraintError, DatabaseError, ModelFileError, TargetError
 from dbsynth.progress import Progress
 from dbsynth.schema import Column, ColumnType, Definition, ForeignKey, Kind, Schema, Table
 
 S = TypeVar("S", bound=Session)
-
-NAMES_SHOWN = 3  # enough to recognise a database by
 
 
 def text_table(names: Sequence[str], rows: Sequence[Sequence[str | None]]) -> pa.Table:
@@ -289,10 +288,9 @@ class BaseTarget(Target, Generic[S]):
                 f'the target "{self.name}" has no tables to fill.\nRun your migrations on it first.'
             )
         if held and not self.existing and self.replace is None:
-            shown = ", ".join(held[:NAMES_SHOWN]) + (", ..." if len(held) > NAMES_SHOWN else "")
-            things, them = ("table", "it") if len(held) == 1 else ("tables", "them")
+            things, them = counted(len(held), "table"), "it" if len(held) == 1 else "them"
             raise TargetError(
-                f'the target "{self.name}" is not empty: it holds {len(held)} {things} ({shown}).\n'
+                f'the target "{self.name}" is not empty: it holds {things} ({listing(held)}).\n'
                 f"Use an empty database, or pass --replace {shlex.quote(self.name)} to drop {them}."
             )
 

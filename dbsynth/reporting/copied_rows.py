@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from dbsynth.arrays import Hashes, hash_rows, hash_text, mix, stream
+from dbsynth.display import counted
 from dbsynth.planning.producers import Modelled
 from dbsynth.privacy.release import subject_counts
 from dbsynth.reporting.chance import beyond_chance
-from dbsynth.reporting.findings import Check, Finding, counted
+from dbsynth.reporting.findings import Check, Finding
 from dbsynth.reporting.pair import Pair
 from dbsynth.schema import Role
 

@@ -98,7 +98,3 @@ def mean_scores(tables: Iterable[TableReport]) -> dict[str, float | None]:
         for name, score in table.scores.items():
             found[name].append(score)
     return {name: mean(scores) for name, scores in found.items()}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

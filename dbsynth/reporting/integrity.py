@@ -8,13 +8,14 @@ from statistics import median
 from sqlglot import exp
 
 from dbsynth.config import Config
+from dbsynth.display import counted
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.matching import match_link, refers, stands_for_none
 from dbsynth.planning.producers import Serial
 from dbsynth.planning.siblings import arrange
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
-from dbsynth.reporting.findings import Check, Finding, counted
+from dbsynth.reporting.findings import Check, Finding
 from dbsynth.reporting.pair import Pair, is_whole
 from dbsynth.rules.cells import next_sibling
 from dbsynth.rules.forests import Place, RootLink, Trail

@@ -16,12 +16,13 @@ from sklearn.metrics import pairwise_distances_argmin_min, roc_auc_score
 
 from dbsynth.arrays import follow, stream
 from dbsynth.config import Config
+from dbsynth.display import counted
 from dbsynth.errors import ConstraintError
 from dbsynth.planning.frames import Frame
 from dbsynth.planning.plan import RULE_KINDS
 from dbsynth.progress import Progress
 from dbsynth.reporting.features import Coding, Matrix
-from dbsynth.reporting.findings import Check, Finding, TableReport, counted
+from dbsynth.reporting.findings import Check, Finding, TableReport
 from dbsynth.reporting.pair import Pair
 from dbsynth.schema import Role, Schema, Structure, Use
 from dbsynth.synthesis.fit import learn

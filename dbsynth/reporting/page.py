@@ -6,9 +6,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from dbsynth.display import printable
+from dbsynth.display import counted, printable
 from dbsynth.reporting.diagram import WIDTH, lay_out
-from dbsynth.reporting.findings import SCORES, counted
+from dbsynth.reporting.findings import SCORES
 
 # The lowest score of each colour.
 GRADES = {"good": 0.9, "fair": 0.75, "poor": 0.5, "bad": 0.0}

@@ -19,12 +19,14 @@ from dbsynth.arrays import flat, hash_text, mix, stream
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.documents import holds_json
 from dbsynth.codecs.interface import Draw, Evidence, Field
+from dbsynth.display import counted
 from dbsynth.planning.matching import mask, positions
 from dbsynth.planning.producers import Kept, Modelled
+from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import is_personal, personal_kind
 from dbsynth.privacy.release import released
 from dbsynth.reporting.chance import beyond_chance
-from dbsynth.reporting.findings import Check, Finding, counted
+from dbsynth.reporting.findings import Check, Finding
 from dbsynth.reporting.pair import Pair
 from dbsynth.schema import Kind, Role
 from dbsynth.tokens import Ints
@@ -95,9 +97,7 @@ class _Column:
             rest = rest.filter(~_among(rest, released(self.leaves, self.subjects, self.k)))
         spelled = (*field.limits.literals, field.limits.default, *(field.type.element or field.type).labels)
         rest = rest.filter(~_among(rest, self._leaves(pa.array(spelled, pa.string()))[0]))
-        quantities = mask(pc.match_substring_regex(rest, _QUANTITY)) & ~mask(
-            pc.match_substring_regex(rest, _IPV4)
-        )
+        quantities = matches(rest, _QUANTITY) & ~matches(rest, _IPV4)
         self.withheld = rest.filter(~quantities)
 
     def _leaves(self, values: pa.StringArray) -> tuple[pa.StringArray, Ints]:

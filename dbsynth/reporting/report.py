@@ -10,12 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from dbsynth.config import Config
 from dbsynth.databases.interface import Source
+from dbsynth.display import counted
 from dbsynth.progress import Progress
 from dbsynth.reporting import membership
 from dbsynth.reporting.copied_rows import check_copied_rows
 from dbsynth.reporting.detection import score_tables
 from dbsynth.reporting.features import Coding
-from dbsynth.reporting.findings import Check, Status, TableReport, counted, mean_scores
+from dbsynth.reporting.findings import Check, Status, TableReport, mean_scores
 from dbsynth.reporting.integrity import check_integrity
 from dbsynth.reporting.page import render_page
 from dbsynth.reporting.pair import Pair, is_whole, read_pair

@@ -17,6 +17,7 @@ from dbsynth.databases.postgres.definition import read_definition, read_outline
 from dbsynth.databases.postgres.keys import KeyList
 from dbsynth.databases.postgres.session import PostgresSession, oid_array
 from dbsynth.databases.postgres.transfer import copy_out
+from dbsynth.display import listing
 from dbsynth.errors import DatabaseError
 from dbsynth.schema import Column, Definition, Kind, Schema, Table
 
@@ -25,7 +26,6 @@ PAGES_SCANNED = 200_000
 # Rows of one page resemble each other, so a sample by pages takes one row in this many from each.
 PAGE_THINNING = 20
 HASH_RANGE = 1 << 20
-NAMES_SHOWN = 10
 
 # Extensions that tables need, for a column's type or a default, directly or through a domain or an array.
 EXTENSIONS = """
@@ -165,11 +165,11 @@ class PostgresSource(Reader):
             if len(hidden) == len(schema.tables):
                 raise DatabaseError(f"the role {role} may read no table of the source.\nAsk for: {grant}")
             self.notes.append(
-                f"Left out, since the role {role} may not read them: {_some(hidden)}. Ask for: {grant}"
+                f"Left out, since the role {role} may not read them: {listing(hidden)}. Ask for: {grant}"
             )
         if partial := [name for name, root in self.catalog.roots.items() if root.oid in filtered]:
             self.notes.append(
-                f"Row-level security may hide rows from the role {role} in: {_some(partial)}. "
+                f"Row-level security may hide rows from the role {role} in: {listing(partial)}. "
                 f"Only the rows it sees are learned. Ask for: ALTER ROLE {role} BYPASSRLS;"
             )
         tables = {
@@ -180,8 +180,3 @@ class PostgresSource(Reader):
             if name not in hidden
         }
         return replace(schema, tables=tables)
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
