@@ -16,7 +16,8 @@ from dbsynth.codecs.bins import fit_bins
 from dbsynth.codecs.interface import Field
 from dbsynth.planning.draft import FOUND, Draft
 from dbsynth.planning.eras import is_guessed
-from dbsynth.planning.producers import Derived, Modelled, Numbered, Offset, Tallied
+from dbsynth.planning.names import singular
+from dbsynth.planning.producers import Constant, Derived, Modelled, Numbered, Offset, Tallied
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.release import released, subject_counts
@@ -111,7 +112,8 @@ class ColumnRules:
     def tallies(self) -> None:
         for link in self.links:
             if link.use == Use.OWNER:
-                self._tally(find_balances(self.cells, self.free(), link.name))
+                balances = find_balances(self.cells, self.free(), link.name)
+                self._tally(rule for rule in balances if not rule.total or self._is_shared(rule.own))
             elif link.use == Use.TREE:
                 texts = [o.column for o in self.free() if o.column and not o.axis]
                 self._tally(find_places(self.cells, self.free(), link.name))
@@ -121,6 +123,10 @@ class ColumnRules:
             if (self.world.tables[link.child].parents[link.name] >= 0).any():
                 self._tally(find_aggregates(self.cells, self.free(), link, self._amounts(link.child)))
 
+    def _is_shared(self, operand: Operand) -> bool:
+        """Whether k subjects have a value in the column."""
+        return count_distinct(self.rows.frame.subjects[self.cells.ticks(operand)[1]]) >= self.k
+
     def subtypes(self) -> Subtypes | None:
         incoming = [link for link in self.world.structure.incoming(self.name) if link.use == Use.OWNER]
         links = [k for k in incoming if set(k.columns) == set(self.schema.tables[k.child].primary_key)]
@@ -128,12 +134,10 @@ class ColumnRules:
         tables = {_letters(name) for link in links for name in (link.child, self.name)}
 
         def public(column: str, label: str) -> bool:
-            named = any(_letters(label) in table or table in _letters(label) for table in tables)
-            return (
-                column in kept
-                or (named and len(label) > 2)
-                or label in self._release(self.operands[column]).to_pylist()
-            )
+            # A label may be part of a table's name, but must add nothing to it.
+            spelled = singular(_letters(label))
+            named = len(spelled) > 2 and any(spelled in singular(table) for table in tables)
+            return column in kept or named or label in self._release(self.operands[column]).to_pylist()
 
         columns = [c for c in self.operands if _TYPE_NAME.search(c) and (c in kept or self.draft.modelled(c))]
         rule = (
@@ -257,7 +261,7 @@ class ColumnRules:
         own = [
             o
             for c, o in self.operands.items()
-            if c not in late and not isinstance(self.draft.producers[c], Tallied)
+            if c not in late and not isinstance(self.draft.producers[c], Tallied | Constant)
         ]
         distinct = {o.column: count_distinct(self.cells.hashes(o)[:5000]) for o in own}
         return sorted(

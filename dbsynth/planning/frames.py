@@ -17,7 +17,7 @@ class Frame:
     training: int
     subjects: Ints  # per row; equal numbers are one subject, and none is negative
     parents: dict[str, Ints] = field(default_factory=dict)  # per link: a row of the parent's frame, or -1
-    children: dict[str, Ints] = field(default_factory=dict)  # per incoming link: each row's count in the source
+    children: dict[str, Ints] = field(default_factory=dict)  # per incoming link: each row's count
     # Per incoming link: the rows whose children are all among the training rows of the child's frame.
     whole: dict[str, Mask] = field(default_factory=dict)
     orphans: dict[str, int] = field(default_factory=dict)  # per link: rows read whose parent is missing

@@ -13,6 +13,7 @@ from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Draw, Field
 from dbsynth.codecs.scrub import scrub
 from dbsynth.config import Config
+from dbsynth.planning.matching import NONE_VALUES, are_uuids, mask, refers
 from dbsynth.planning.producers import Kept
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
@@ -33,13 +34,19 @@ def plan_kept(
     source = {column.name: rows.frame.column(column.name) for column in table.loaded}
     values = source | _scrubbed(table, {c: f for c, f in fields.items() if c not in linked}, world, config)
     scrubbed = {c for c in fields if (hash_text(values[c]) != hash_text(source[c])).any()}
+    # A cell that names no row of a synthesised table is no key, but someone's value like any other.
+    loose = {c for link in structure.links if link.use == Use.LATE for c in link.columns}
+    values |= _scrubbed(table, {c: f for c, f in fields.items() if c in loose}, world, config)
     operands = {c: Operand((), c, None if c in linked else find_axis(fields[c], source[c])) for c in values}
     parents, orphans = {}, np.zeros(rows.size, bool)
     late: dict[str, list[Operand]] = {}
     for link in structure.links:
         found = rows.parents[link.name]
         if link.use == Use.LATE:
-            dangling = np.all([present(source[c]) for c in link.columns], axis=0) & link.declared
+            # The UUID of a row that is gone still identifies someone. A word such as `system` does not.
+            last = source[link.columns[-1]]
+            gone = are_uuids(last) & ~mask(pc.is_in(last, pa.array(NONE_VALUES)))
+            dangling = refers(link, rows.frame.values) & (link.declared | gone)
             found = np.where((found >= 0) | dangling, 0, -1)
         elif link.parent in plans:
             found = np.where(np.isin(found, plans[link.parent].kept_orphans), -1, found)

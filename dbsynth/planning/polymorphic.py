@@ -21,6 +21,7 @@ UNNAMED_COVERAGE = 0.7
 GUESSED_ARMS = 3
 
 NAMED = "polymorphic: the type names this table"
+QUALIFIED = "polymorphic: the type ends in this table's name"
 LOOKED_UP = "polymorphic: the type is a key into a kept table"
 UNNAMED = "polymorphic: the values of this type match"
 
@@ -41,7 +42,9 @@ def find_arms(keys: Keys, evidence: Evidence, table: Table, column: str, links: 
             if values.count and (found := _parent(keys, evidence, table, names, values)):
                 key, named = found
                 any_named |= named
-                reason = LOOKED_UP if lookup else NAMED if named else UNNAMED
+                # A namespace may be someone's: `jane_doe.posts`. Only what k subjects share may stay.
+                bare = named and len(names) == 1
+                reason = LOOKED_UP if lookup else NAMED if bare else QUALIFIED if named else UNNAMED
                 arms.append(
                     new_link(table, [column], key.table, [key.column], reason, when=(type_column, value))
                 )

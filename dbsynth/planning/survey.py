@@ -17,7 +17,7 @@ from dbsynth.planning.matching import positions
 from dbsynth.planning.names import is_actor
 from dbsynth.planning.ownership import arrange, with_tree
 from dbsynth.planning.people import contact_column, find_people, likely_people, person_key
-from dbsynth.planning.polymorphic import UNNAMED, settle_arms
+from dbsynth.planning.polymorphic import QUALIFIED, UNNAMED, settle_arms
 from dbsynth.planning.reading import read_frames
 from dbsynth.planning.roles import Decision, configured, decide_roles, is_history, is_transient
 from dbsynth.planning.selection import listing
@@ -158,7 +158,9 @@ def _own_numbers(frame: Frame, column: str | None) -> Ints:
 def _drop_rare_arm(link: Link, frames: Mapping[str, Frame], k: int) -> bool:
     """Forget an arm whose type is a source value that names no table and that too few subjects share."""
     child, parent = frames[link.child], frames[link.parent]
-    if link.reason != UNNAMED or len(np.unique(child.subjects[child.parents[link.name] >= 0])) >= k:
+    if link.reason not in (UNNAMED, QUALIFIED):
+        return False
+    if len(np.unique(child.subjects[child.parents[link.name] >= 0])) >= k:
         return False
     for held in (child.parents, child.orphans, parent.children, parent.whole):
         del held[link.name]

@@ -13,7 +13,7 @@ _GUESS = np.array([[0, 1, 2, 3, 5, 8, 15], [20, 30, 20, 14, 10, 4, 2]])
 
 @stored
 class Counts:
-    """The counts that occur, detached from any row. One that fewer than k parents have is rounded."""
+    """The counts that occur, detached from any row. One that under k parents have is cut to two digits."""
 
     values: Ints  # rising
     parents: Ints  # how many have each

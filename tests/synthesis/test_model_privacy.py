@@ -1,0 +1,91 @@
+"""What the rules store is held to the same threshold as what the codecs store."""
+
+import zipfile
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import dbsynth
+
+USERS = "CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT);"
+PEOPLE = [(i, f"p{i}@corp.test") for i in range(100)]
+
+
+@pytest.fixture
+def output(new_database, tmp_path):
+    """Every byte of the model file and of the target."""
+
+    def run(source, **options):
+        model, target = tmp_path / "m.dbsynth", new_database("sqlite")
+        dbsynth.fit(source.url, model, seed=1, **options)
+        dbsynth.sample(model, target.url, seed=1)
+        with zipfile.ZipFile(model) as archive:
+            return b"".join([*map(archive.read, archive.namelist()), Path(target.url).read_bytes()])
+
+    return run
+
+
+def test_a_note_that_mentions_a_table_is_no_subtype_label(build, output):
+    source = build(
+        "sqlite",
+        "CREATE TABLE item (id INTEGER PRIMARY KEY, class_note TEXT);"
+        "CREATE TABLE recall (item_id INTEGER PRIMARY KEY REFERENCES item)",
+        item=[(i, "recall for Zelquirk" if i == 7 else f"item {i} held for Yorplumb{i}") for i in range(100)],
+        recall=[(7,)],
+    )
+    written = output(source)
+    assert b"Zelquirk" not in written
+    assert b"Yorplumb0" not in written
+
+
+def test_a_kept_tables_key_to_no_one_is_scrubbed(build, output):
+    source = build(
+        "sqlite",
+        "CREATE TABLE users (org TEXT, email TEXT, PRIMARY KEY (org, email));"
+        "CREATE TABLE country (id INTEGER PRIMARY KEY, name TEXT, org TEXT, created_by TEXT,"
+        " FOREIGN KEY (org, created_by) REFERENCES users)",
+        users=[("main", email) for _, email in PEOPLE],
+        country=[(1, "Peru", None, "zelquirk@left.test"), (2, "Fiji", "main", PEOPLE[0][1])],
+    )
+    written = output(source)
+    assert b"Peru" in written
+    assert b"zelquirk" not in written
+
+
+def test_a_polymorphic_type_in_one_persons_namespace_is_withheld(build, output):
+    r = Random(17)
+    types = ["zelquirk.posts", *r.choices(["Post", "User"], k=299)]
+    source = build(
+        "sqlite",
+        USERS + "CREATE TABLE posts (id INTEGER PRIMARY KEY); CREATE TABLE likes (id INTEGER PRIMARY KEY,"
+        " user_id INT REFERENCES users, liked_type TEXT, liked_id INT)",
+        users=PEOPLE,
+        posts=[(i,) for i in range(100)],
+        likes=[(i, r.randrange(100), kind, r.randrange(100)) for i, kind in enumerate(types)],
+    )
+    assert b"zelquirk" not in output(source)
+
+
+def test_the_sum_of_one_persons_families_is_withheld(build, output):
+    parts = Random(18).sample(range(700_000), 40)
+    source = build(
+        "sqlite",
+        USERS + "CREATE TABLE payslip (id INTEGER PRIMARY KEY, user_id INT NOT NULL REFERENCES users);"
+        "CREATE TABLE item (payslip_id INT NOT NULL REFERENCES payslip, amount INT)",
+        users=PEOPLE,
+        payslip=[(i, 9) for i in range(40)],
+        item=[(i, amount) for i, part in enumerate(parts) for amount in (part, 7_351_937 - part)],
+    )
+    assert b"7351937" not in output(source)
+
+
+def test_a_column_set_to_a_constant_leaves_no_value_in_a_rule(build, output):
+    source = build(
+        "sqlite",
+        "CREATE TABLE users (id INTEGER PRIMARY KEY, project TEXT, site TEXT)",
+        users=[(i, ("bluefalcon", "redotter")[i % 2], ("north", "south")[i % 2]) for i in range(100)],
+    )
+    assert b"bluefalcon" not in output(
+        source, config={"tables": {"users": {"columns": {"project": {"constant": "x"}}}}}
+    )
