@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 # Often enough to show that a long stage is alive, and seldom enough for a log.
 LOG_SECONDS = 10
+# The first rows of a stage pay for its start, such as compiling kernels, and say nothing of its pace.
+ESTIMATE_FROM = 0.05
 # A log has no width of its own, and wrapped lines are hard to search.
 LOG_WIDTH = 160
 # In a plan, a longer name pushes its own reason along, and not every other line's.
@@ -86,9 +88,7 @@ class Terminal(Progress):
                 self._bars.update(bar, completed=done, count=_count(done, rows))
                 if now - logged >= LOG_SECONDS and done:
                     logged = now
-                    left = (now - started) * max(rows - done, 0) / done if rows else None
-                    estimate = "" if left is None else f", {timedelta(seconds=round(left))} left"
-                    self._log_line(f"{name}: {_count(done, rows)}{estimate}")
+                    self._log_line(f"{name}: {_count(done, rows)}{_time_left(done, rows, now - started)}")
 
         yield advance
         self._bars.update(bar, total=done or 1, completed=done or 1, count=_count(done, None))
@@ -128,6 +128,12 @@ def _count(done: int, total: int | None) -> str:
     return f"{done:,} rows" if done else ""
 
 
+def _time_left(done: int, total: int | None, seconds: float) -> str:
+    if not total or done < ESTIMATE_FROM * total:
+        return ""
+    return f", {timedelta(seconds=round(seconds * max(total - done, 0) / done))} left"
+
+
 def _note(text: str) -> Text:
     return Text.assemble(("Note: ", "yellow"), "\n".join(map(printable, text.split("\n"))))
 
@@ -145,10 +151,8 @@ def summary_view(summary: Summary, verb: str, shown: Collection[str] = ()) -> Re
     rows = (
         (name, f"{size:,}", ", ".join(summary.replaced.get(name, ()))) for name, size in summary.rows.items()
     )
-    parts: list[RenderableType] = [
-        "",
-        _grid("Table", Column("Rows", justify="right"), "Columns replaced", rows=rows),
-    ]
+    grid = _grid("Table", Column("Rows", justify="right"), "Columns replaced", rows=rows)
+    parts: list[RenderableType] = ["", grid] if summary.rows else []
     parts += ["", _text(f"Tables kept, with their real rows: {', '.join(summary.kept) or 'none'}")]
     parts += [
         _text(f"Orphans in the source, none written: {count:,} on {link}")

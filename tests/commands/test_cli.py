@@ -153,6 +153,13 @@ def test_a_log_gets_plain_lines_with_the_time_left(run, monkeypatch):
     assert "Wrote 2,000 rows in 1 table" in result.stdout and "\x1b" not in result.output
 
 
+def test_the_first_few_rows_give_no_time_left(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "LOG_SECONDS", 0)
+    with terminal.Terminal() as shown, shown.stage("train", 20_000) as advance:
+        advance(50)
+    assert "train: 50 of 20,000 rows\n" in capsys.readouterr().err
+
+
 def test_a_terminal_gets_bars(monkeypatch):
     screen = io.StringIO()
     console = Console(file=screen, force_terminal=True, force_interactive=True, width=100, _environ={})
