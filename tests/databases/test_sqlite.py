@@ -5,6 +5,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -362,3 +363,10 @@ def test_an_existing_index_is_never_filled_by_a_stand_in(database):
     ):
         load(build, {"t": text(v=["x"])})
     assert len(migrated.rows(OBJECTS)) == 2
+
+
+@pytest.mark.parametrize(("name", "noted"), [("staging", True), ("staging.db", False)])
+def test_a_bare_word_as_the_target_is_said_to_be_a_file(database, tmp_path, monkeypatch, name, noted):
+    monkeypatch.chdir(tmp_path)
+    notes = copy(database(SIMPLE), SimpleNamespace(url=name))
+    assert any("new SQLite file" in note for note in notes) == noted

@@ -87,7 +87,7 @@ def find_programs(release: int) -> Path:
     raise DatabaseError(
         f"copying the schema of a Postgres {release} source needs pg_dump {release} or later, and {found}.\n"
         f"Install the client programs (postgresql-client-{release}, or `brew install libpq`), or add their "
-        "folder to PATH, or run dbsynth from its Docker image, which has them."
+        "folder to PATH."
     )
 
 

@@ -122,6 +122,12 @@ class SqliteTarget(BaseTarget[SqliteSession]):
                         with self.connect() as old:
                             session.execute(f"PRAGMA page_size = {old.value('PRAGMA page_size')}")
                     build = NewFile(session, schema, definition, lambda: self.publish(session, draft))
+                # Postgres's and MySQL's own clients take a bare word for a database on the server.
+                if not (self.in_use or self.path.suffix) and self.path.parent == Path.cwd():
+                    build.notes.append(
+                        f'"{self.name}" is a new SQLite file in this folder. '
+                        "For a database on a server, give its whole URL."
+                    )
                 with closing(build):
                     yield build
         finally:
