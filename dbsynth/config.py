@@ -14,20 +14,20 @@ class Section(BaseModel):
 class GanConfig(Section):
     """Hyperparameters of the rctgan generator. One left unset takes the generator's default."""
 
-    steps: int | None = Field(None, ge=1, le=10_000_000)
-    patience: int | None = Field(None, ge=1)
-    batch_size: int | None = Field(None, ge=8, le=16_384)
-    pack: int | None = Field(None, ge=1, le=64)
-    noise: int | None = Field(None, ge=1, le=1024)
-    width: int | None = Field(None, ge=8, le=2048)
-    depth: int | None = Field(None, ge=1, le=8)
-    modes: int | None = Field(None, ge=1, le=512)
-    generator_rate: float | None = Field(None, gt=0, le=1)
-    critic_rate: float | None = Field(None, gt=0, le=1)
-    penalty: float | None = Field(None, ge=0, le=1000)
-    temperature: float | None = Field(None, ge=0.01, le=10)
-    conditioned: float | None = Field(None, ge=0, le=0.9)
-    averaging: float | None = Field(None, ge=0, lt=1)
+    steps: int | None = Field(default=None, ge=1, le=10_000_000)
+    patience: int | None = Field(default=None, ge=1)
+    batch_size: int | None = Field(default=None, ge=8, le=16_384)
+    pack: int | None = Field(default=None, ge=1, le=64)
+    noise: int | None = Field(default=None, ge=1, le=1024)
+    width: int | None = Field(default=None, ge=8, le=2048)
+    depth: int | None = Field(default=None, ge=1, le=8)
+    modes: int | None = Field(default=None, ge=1, le=512)
+    generator_rate: float | None = Field(default=None, gt=0, le=1)
+    critic_rate: float | None = Field(default=None, gt=0, le=1)
+    penalty: float | None = Field(default=None, ge=0, le=1000)
+    temperature: float | None = Field(default=None, ge=0.01, le=10)
+    conditioned: float | None = Field(default=None, ge=0, le=0.9)
+    averaging: float | None = Field(default=None, ge=0, lt=1)
     siblings: bool | None = None
 
 
@@ -49,7 +49,7 @@ class KeyConfig(Section):
 
 class TableConfig(Section):
     role: Role | None = None
-    rows: int | None = Field(None, ge=0)
+    rows: int | None = Field(default=None, ge=0)
     pin: str | None = None  # SQL predicate on the source
     columns: dict[str, ColumnConfig] = {}
     keys: tuple[KeyConfig, ...] = ()
@@ -58,17 +58,19 @@ class TableConfig(Section):
 
 
 class Config(Section):
-    seed: int | None = Field(None, ge=0)
-    k: int = Field(5, ge=5)
+    seed: int | None = Field(default=None, ge=0)
+    k: int = Field(default=5, ge=5)
     locale: str = "en_US"
     generator: Literal["tree", "rctgan"] = "tree"
-    ancestors: int = Field(2, ge=0, le=8)
+    ancestors: int = Field(default=2, ge=0, le=8)
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    jobs: int | None = Field(None, ge=1, le=4096)
+    jobs: int | None = Field(default=None, ge=1, le=4096)
     ray: str | None = None
-    training_rows: int = Field(200_000, ge=1000)  # a larger table is learned from a sample of families
-    scale: float = Field(1.0, gt=0, allow_inf_nan=False)
-    rows: int | None = Field(None, ge=1)
+    training_rows: int = Field(
+        default=200_000, ge=1000
+    )  # a larger table is learned from a sample of families
+    scale: float = Field(default=1.0, gt=0, allow_inf_nan=False)
+    rows: int | None = Field(default=None, ge=1)
     schemas: tuple[str, ...] = ()  # globs
     include: tuple[str, ...] = ()  # globs, from --tables
     exclude: tuple[str, ...] = ()
