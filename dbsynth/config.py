@@ -66,9 +66,8 @@ class Config(Section):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     jobs: int | None = Field(default=None, ge=1, le=4096)
     ray: str | None = None
-    training_rows: int = Field(
-        default=200_000, ge=1000
-    )  # a larger table is learned from a sample of families
+    # A larger table is learned from a sample of families.
+    training_rows: int = Field(default=200_000, ge=1000)
     scale: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     rows: int | None = Field(default=None, ge=1)
     schemas: tuple[str, ...] = ()  # globs
