@@ -37,7 +37,28 @@ def finish(run: Run, judge: Judge | None) -> None:
         _mend(run, table, links, judge, unfilled)
     # Children first, so that a sum of sums adds up.
     for table in reversed(tables):
-        _produce(run, table, table.plan.final)
+        _tally(run, table, judge)
+
+
+def _tally(run: Run, table: TableModel, judge: Judge | None) -> None:
+    """A row whose tally breaks a CHECK keeps the estimate that it passed with."""
+    plan, name, spooled = table.plan, table.plan.name, run.tables[table.plan.name]
+    declared = run.target.tables.get(name)
+    checked = {column for check in declared.checks for column in check.columns} if declared else set()
+    tallied = [p.column for p in plan.final if isinstance(p, Tallied) and p.column in checked]
+    estimates = {column: spooled.take(column, np.arange(spooled.size)) for column in tallied}
+    _produce(run, table, plan.final)
+    if estimates and judge and declared:
+        judge.forget()
+        refused = np.zeros(spooled.size, bool)
+        for _, rows in refused_rows(
+            run, name, Referee(plan, declared, judge), np.flatnonzero(spooled.alive)
+        ).values():
+            refused[rows] = True
+        for column, values in estimates.items() if refused.any() else ():
+            spooled.replace(
+                column, pc.if_else(refused, values, spooled.take(column, np.arange(spooled.size)))
+            )
 
 
 def _derive(run: Run, table: TableModel, late: LateLink) -> None:

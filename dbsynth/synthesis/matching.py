@@ -11,7 +11,7 @@ from dbsynth.rules.agreements import Agreement
 from dbsynth.rules.cells import World
 from dbsynth.schema import Link
 from dbsynth.synthesis.pools import Pool
-from dbsynth.tokens import Ints, Mask
+from dbsynth.tokens import Ints, Mask, Tokens
 
 SWAP_ROUNDS, TRADE_ROUNDS = 12, 60
 UNWISHED = 0.02  # what a cluster that a row never drew is worth, against 1 for each time it drew one
@@ -93,7 +93,7 @@ class Matcher:
             agreed &= (own == theirs) | (own == 0) | ((theirs == 0) & (not agreement.declared))
         return agreed
 
-    def trade(self, rows: Ints, parents: Ints, wishes: Ints) -> None:
+    def trade(self, rows: Ints, parents: Ints, wishes: Tokens) -> None:
         """Let rows of one group swap parents, the likelier the better each then fits the clusters it drew.
 
         Dealing meets the parents' counts, but in a small group it leaves many rows with a cluster that they

@@ -34,7 +34,8 @@ def _inputs(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
 
 def constrained(table: Table) -> set[str]:
     """The columns that a CHECK or a unique key may read."""
-    named = [name for constraint in (*table.checks, *table.uniques) for name in constraint.columns]
+    named = [name for check in table.checks for name in check.columns]
+    named += [name for unique in table.uniques for name in unique.columns]
     predicates = " ".join(unique.where or "" for unique in table.uniques).lower()
     named += [name for name in table.by_name if name.lower() in predicates]
     return set(_inputs(table, tuple(named)))

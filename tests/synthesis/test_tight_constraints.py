@@ -128,3 +128,15 @@ def test_a_required_part_of_an_optional_key_is_never_null(build, clone):
     )
     for seed in range(4):
         assert clone(source, seed=seed).value("SELECT count(n) FROM vans") >= 14
+
+
+def test_a_sum_of_children_yields_to_a_check_on_its_column(build, clone):
+    parts = [(n, share) for n in range(1, 61) for share in (n % 9 + 1, 10 * (n % 4 + 1) - n % 9 - 1)]
+    source = build(
+        "sqlite",
+        """CREATE TABLE packs (id INTEGER PRIMARY KEY, total INT NOT NULL CHECK (total % 10 = 0));
+           CREATE TABLE parts (pack_id INT NOT NULL REFERENCES packs, amount INT NOT NULL)""",
+        packs=[(n, 10 * (n % 4 + 1)) for n in range(1, 61)],
+        parts=parts,
+    )
+    assert clone(source).value("SELECT count(*) FROM packs WHERE total % 10 = 0") == 60
