@@ -132,16 +132,3 @@ def askable(keys: pa.Table, table: Table, columns: Sequence[str]) -> pa.Table:
         return keys
     text = joined(keys.columns)
     return keys.take(positions(pc.unique(text), text))
-
-
-def depths(parents: Ints) -> Ints | None:
-    """Each row's distance from its root, or None if the rows loop. A row that is its own parent is a root."""
-    own = np.arange(len(parents))
-    above = np.where(parents < 0, own, parents)
-    roots = above == own
-    depth = (~roots).astype(np.int64)
-    for _ in range(len(parents).bit_length() + 1):  # each pass doubles the distance covered
-        if roots[above].all():
-            return depth
-        depth, above = depth + depth[above], above[above]
-    return None

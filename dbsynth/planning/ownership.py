@@ -7,8 +7,9 @@ from graphlib import TopologicalSorter
 
 from dbsynth.planning.glance import Glance
 from dbsynth.planning.links import by_child
-from dbsynth.planning.matching import depths, refers, stands_for_none
+from dbsynth.planning.matching import refers, stands_for_none
 from dbsynth.planning.names import is_actor, is_position, is_stamp, names_one, singular, table_words, words
+from dbsynth.rules.forests import Forest
 from dbsynth.schema import Link, Role, Use
 from dbsynth.tokens import Ints
 
@@ -61,8 +62,9 @@ def with_tree(links: list[Link], parents: Mapping[str, Ints]) -> list[Link]:
     for link in links:
         column = link.columns[-1]
         if link.child == link.parent and not link.when and not link.period and not is_stamp(column):
-            depth = depths(parents[link.name])
-            if depth is not None:
+            forest = Forest(parents[link.name])
+            if not forest.looped:
+                depth = forest.depths
                 height = int(depth.max(initial=0))
                 named = any(names_one(name, "parents") or "parent" in name.lower() for name in link.columns)
                 ranked.append(((height > 0, "root" not in column.lower(), named, height, depth.sum()), link))

@@ -5,11 +5,9 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from dbsynth.config import Config, KeyConfig
+from dbsynth.display import listing
 from dbsynth.errors import UsageError
 from dbsynth.schema import Schema, Table
-
-# Enough names to recognise the problem by, on one line.
-NAMES_SHOWN = 5
 
 
 def select(schema: Schema, config: Config) -> Schema:
@@ -68,11 +66,6 @@ def narrowed(config: Config, schema: Schema) -> Config:
 
 def is_excluded(table: Table, config: Config) -> bool:
     return _named(table, config.exclude)
-
-
-def listing(names: Collection[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:NAMES_SHOWN]) + (", ..." if len(distinct) > NAMES_SHOWN else "")
 
 
 def check_config(schema: Schema, config: Config) -> None:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dbsynth.config import Config
 from dbsynth.databases.interface import Source
+from dbsynth.display import listing
 from dbsynth.errors import UsageError
 from dbsynth.planning.frames import Frame
 from dbsynth.planning.glance import Glance, glance_at, no_rows
@@ -20,7 +21,6 @@ from dbsynth.planning.people import contact_column, find_people, likely_people, 
 from dbsynth.planning.polymorphic import QUALIFIED, UNNAMED, settle_arms
 from dbsynth.planning.reading import read_frames
 from dbsynth.planning.roles import Decision, configured, decide_roles, is_history, is_transient
-from dbsynth.planning.selection import listing
 from dbsynth.privacy.subjects import Party, Subjects
 from dbsynth.progress import Progress
 from dbsynth.schema import Link, Role, Schema, Structure, TableStructure, Use

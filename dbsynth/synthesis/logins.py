@@ -21,8 +21,15 @@ _ABOUT_PASSWORD = re.compile(r"salt|token|reset|hint|question|answer|old|previou
 _ACCOUNT_NAMES = (r"user_?(name|login)$|^login", r"e_?mail(_?address)?$", r"name$")
 _ADMIN = re.compile(r"admin|staff|super", re.I)
 _ROLE = re.compile(r"(role|group|user_?type|account_?type)(_?id)?$", re.I)
-_OPEN = re.compile(r"(?<![a-z])(is)?(active|enabled|confirmed|verified|approved)", re.I)
-_SHUT = re.compile(r"inactive|disabled|locked|blocked|banned|deleted|suspended|deactivated", re.I)
+_OPEN = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(is)?(active|enabled|confirmed|verified|approved))"
+)
+# A second factor shuts out whoever has only the password.
+_SHUT = re.compile(
+    r"inactive|disabled|(?<!un)(?<!unb)locked|banned|(?<!un)deleted|suspended|deactivated"
+    r"|(two_?factor|2fa|mfa|t?otp)_?(enabled|required|active)",
+    re.I,
+)
 # Hashes of one table may follow several schemes. This many are looked at for the commonest.
 SAMPLES, MOST_ACCOUNTS = 50, 12
 _TRUTHS = (("1", "0"), ("t", "f"), ("true", "false"), ("Y", "N"))

@@ -81,3 +81,17 @@ def test_pinned_rows_keep_keys_and_flags_and_nothing_personal(accounts, clone):
     assert target.value("SELECT COUNT(*) FROM users") == 100
     assert target.value("SELECT COUNT(*) FROM session") == 0
     assert target.rows("SELECT DISTINCT name FROM tenant") == [("Staging",)]
+
+
+def test_login_confirms_the_address_and_leaves_two_factor_off(build, clone):
+    source = build(
+        "sqlite",
+        "CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT, password TEXT, EmailConfirmed BOOLEAN,"
+        " two_factor_enabled BOOLEAN)",
+        users=[(i, f"u{i}@firm.test", DJANGO.hash(str(i)), 0, 1) for i in range(30)],
+    )
+    target = clone(source, login=True)
+    email = target.summary.accounts[0].split()[0]
+    assert target.rows(f"SELECT EmailConfirmed, two_factor_enabled FROM users WHERE email = '{email}'") == [
+        (1, 0)
+    ]
