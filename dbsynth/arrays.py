@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dbsynth.tokens import Ints, Mask
@@ -105,3 +106,13 @@ def find_rows(keys: pa.Table, among: pa.Table) -> Ints:
 def count_distinct(values: NDArray[np.integer]) -> int:
     """Several times faster than `len(np.unique(values))`, which hashes."""
     return int(run_starts(np.sort(values)).sum())
+
+
+def positions(values: pa.Array, among: pa.Array, nulls: bool = True) -> Ints:
+    """Where each value first occurs in `among`, or -1. NULL finds NULL unless `nulls` is false."""
+    return pc.index_in(values, among, skip_nulls=not nulls).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def as_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
+    """False for NULL."""
+    return flat(flags).fill_null(False).to_numpy(zero_copy_only=False)

@@ -196,10 +196,15 @@ class Modelled:
         after = f", as an offset from {self.offset.ordering.low}" if self.offset else ""
         return f"modelled: {self.codec.describe()}{after}"
 
+    @property
+    def bins(self) -> Bins | None:
+        """The tokens of the first slot, if they are learned ranges on the column's axis."""
+        return getattr(self.codec, "bins", None) if self.codec.slots else None
+
     def usual(self, axis: Axis) -> tuple[int, int]:
         """The ticks that the codec stays between."""
-        if self.codec.slots and (bins := getattr(self.codec, "bins", None)):
-            return bins.low, bins.high
+        if self.bins:
+            return self.bins.low, self.bins.high
         rows = np.arange(200)
         tokens = (rows[:, None] % np.array([slot.size for slot in self.codec.slots], int)).astype(np.int16)
         ticks, valid = axis.ticks(

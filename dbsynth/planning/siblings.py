@@ -52,9 +52,7 @@ def arrange(draft: Draft, world: SourceWorld, owner: Link, operands: dict[str, O
     if len(key) != 1 or not rows.follows.any():
         return None
     operand, producer = operands[key[0]], draft.modelled(key[0])
-    usable = (
-        producer and operand.axis and getattr(producer.codec, "bins", None) and cells.ticks(operand)[1].all()
-    )
+    usable = producer and operand.axis and producer.bins and cells.ticks(operand)[1].all()
     return operand if usable else None
 
 
@@ -103,5 +101,7 @@ def plan_series(draft: Draft, world: SourceWorld, owner: Link, own: Operand, k: 
         and any(isinstance(rule, Fixed) for rule in follower.adjustments)
     ]
     spacing = max(bins.low, own.axis.step) if gaps[rows.follows].min() > 0 else 0
-    usual = producer.codec.bins  # type: ignore[attr-defined]
-    return Series(own, (usual.low, usual.high), spacing, bins if cadence else None, (producer.column, *fixed))
+
+    return Series(
+        own, producer.usual(own.axis), spacing, bins if cadence else None, (producer.column, *fixed)
+    )

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import Hashes, count_distinct, present, run_starts, take
+from dbsynth.arrays import Hashes, count_distinct, positions, present, run_starts, take
 from dbsynth.rules.cells import Cells, Operand, TableCells
 from dbsynth.rules.interface import SUPPORT
 from dbsynth.stored import stored
@@ -23,10 +23,6 @@ SCREENED_ROWS = 2000
 FEW_GROUPS = 30
 NEARLY_ALL_LISTED = 0.8
 LEAST_REPEATED = 0.2
-
-
-def _lookup(values: pa.StringArray, keys: pa.StringArray) -> Ints:
-    return pc.index_in(values, keys).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def _firsts(codes: Hashes) -> Ints:
@@ -54,7 +50,7 @@ class Fixed:
         return (self.by,)
 
     def adjust(self, values: pa.StringArray, cells: Cells) -> pa.StringArray:
-        at = _lookup(cells.text(self.by), self.keys)
+        at = positions(cells.text(self.by), self.keys)
         if self.by.axis and self.complete and (missed := np.flatnonzero(at < 0)).size:
             # A number or time that is not listed goes with the next one that is.
             listed, (ticks, valid) = (
@@ -103,7 +99,7 @@ class Presence:
         return (self.by,)
 
     def wanted(self, cells: Cells) -> np.ndarray:
-        return self.filled[_lookup(cells.text(self.by), self.keys)]
+        return self.filled[positions(cells.text(self.by), self.keys)]
 
     def broken(self, cells: TableCells) -> int:
         wanted = self.wanted(cells)
@@ -165,10 +161,10 @@ def find_fixed(
             if column.key == operand.key or not wanted(columns[at]):
                 continue
             text, keys = cells.text(operand), release(operand)
-            values = take(cells.text(column), _lookup(keys, text))
-            allowed = ~present(values) | (_lookup(values, release(column)) >= 0)
+            values = take(cells.text(column), positions(keys, text))
+            allowed = ~present(values) | (positions(values, release(column)) >= 0)
             keys, values = keys.filter(allowed), values.filter(allowed)
-            listed = (_lookup(text, keys) >= 0)[present(text)].mean()
+            listed = (positions(text, keys) >= 0)[present(text)].mean()
             complete = bool(listed >= (NEARLY_ALL_LISTED if operand.axis else 1))
             yield Fixed(columns[at], operand, keys, values, complete)
 
@@ -201,7 +197,7 @@ def find_presences(
 
 def _by_state(cells: TableCells, column: str, filled: Mask, by: Operand, states: pa.StringArray) -> Presence:
     keys = pa.concat_arrays([states, pa.array([None], pa.string())])
-    at = _lookup(cells.text(by), keys) % (len(keys) + 1)
+    at = positions(cells.text(by), keys) % (len(keys) + 1)
     rows, full = np.bincount(at, minlength=len(keys) + 1), np.bincount(at, filled, len(keys) + 1)
     verdict = np.select([rows == 0, full == rows, full == 0], [-1, 1, 0], -1)
     return Presence(column, by, keys, verdict.astype(np.int8))

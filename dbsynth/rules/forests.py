@@ -80,9 +80,6 @@ class Place:
     first: int = 0
     per_tree: bool = False
 
-    # A unique key that the source's values met, these meet too.
-    distinct = True
-
     @property
     def column(self) -> str:
         assert self.own.column is not None
@@ -128,8 +125,6 @@ class Trail:
     suffix: str
     bare_root: bool = False  # a root has no label, as in a URL
 
-    distinct = True
-
     @property
     def name(self) -> str:
         return f"{self.column} is the path of {self.label} under {Operand((self.link,))}"
@@ -154,8 +149,6 @@ class Steps:
     link: str
     width: int
     digits: str
-
-    distinct = True
 
     @property
     def name(self) -> str:

@@ -103,7 +103,7 @@ def _encode_own(world: SourceWorld, plan: TablePlan, k: int) -> Encoded:
         encoded.series_end = len(encoded.slots)
         for producer in (producer for producer in drawn if (producer.column in early) == stage):
             for name, tokens in producer.encode(cells).items():
-                bins = getattr(producer.codec, "bins", None) if name == producer.value_block else None
+                bins = producer.bins if name == producer.value_block else None
                 encoded.add(name, producer.blocks[name], tokens, bins)
     return encoded
 
@@ -125,7 +125,7 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
     owners = np.where(np.append(whole, False)[owners], owners, -1)
     summaries = summarise(owners, rows.size, children.matrix[:training], child.slots, child.values, config.k)
     owns = link.use == Use.OWNER
-    found = list(islice(summaries, OWNER_SUMMARIES if owns else OTHER_SUMMARIES * whole.all()))
+    found = list(islice(summaries, OWNER_SUMMARIES if owns else OTHER_SUMMARIES * bool(whole.all())))
     if not found:
         return
     slots, tokens = tuple(slot for slot, _, _ in found), np.stack([tokens for _, tokens, _ in found], axis=1)
