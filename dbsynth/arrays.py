@@ -108,8 +108,8 @@ def count_distinct(values: NDArray[np.integer]) -> int:
     return int(run_starts(np.sort(values)).sum())
 
 
-def positions(values: pa.Array, among: pa.Array, nulls: bool = True) -> Ints:
-    """Where each value first occurs in `among`, or -1. NULL finds NULL unless `nulls` is false."""
+def positions(values: pa.Array, among: pa.Array, nulls: bool = False) -> Ints:
+    """Where each value first occurs in `among`, or -1. NULL finds NULL only with `nulls`."""
     return pc.index_in(values, among, skip_nulls=not nulls).fill_null(-1).to_numpy().astype(np.int64)
 
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dbsynth.arrays import flat, hash_text
+from dbsynth.arrays import as_mask, flat, hash_text
 from dbsynth.planning.candidates import Key, Keys
-from dbsynth.planning.matching import NONE_VALUES, are_uuids, mask
+from dbsynth.planning.matching import NONE_VALUES, are_uuids
 from dbsynth.planning.names import MOST_NAMESAKES
 
 # Distinct values looked up in a parent: enough to tell 90% from 85%.
@@ -46,7 +46,7 @@ class Values:
     def __init__(self, column: pa.Array | pa.ChunkedArray) -> None:
         counted = pc.value_counts(flat(column).drop_null())
         values, counts = counted.field("values"), counted.field("counts").to_numpy()
-        blank = mask(pc.is_in(values, pa.array(NONE_VALUES)))
+        blank = as_mask(pc.is_in(values, pa.array(NONE_VALUES)))
         self.nulls: int = column.null_count
         self.blanks: dict[str, int] = dict(
             zip(values.filter(blank).to_pylist(), counts[blank].tolist(), strict=True)

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import hash_text, mix, present, stream, take
+from dbsynth.arrays import as_mask, hash_text, mix, present, stream, take
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Draw, Field
 from dbsynth.codecs.scrub import scrub
 from dbsynth.config import Config
-from dbsynth.planning.matching import NONE_VALUES, are_uuids, mask, refers
+from dbsynth.planning.matching import NONE_VALUES, are_uuids, refers
 from dbsynth.planning.producers import Kept
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
@@ -45,7 +45,7 @@ def plan_kept(
         if link.use == Use.LATE:
             # The UUID of a row that is gone still identifies someone. A word such as `system` does not.
             last = source[link.columns[-1]]
-            gone = are_uuids(last) & ~mask(pc.is_in(last, pa.array(NONE_VALUES)))
+            gone = are_uuids(last) & ~as_mask(pc.is_in(last, pa.array(NONE_VALUES)))
             dangling = refers(link, rows.frame.values) & (link.declared | gone)
             found = np.where((found >= 0) | dangling, 0, -1)
         elif link.parent in plans:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import flat, follow
+from dbsynth.arrays import as_mask, flat, follow, positions
 from dbsynth.schema import Kind, Link, Table
 from dbsynth.tokens import Ints, Mask
 
@@ -18,22 +18,13 @@ _UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 _NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 
 
-def mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
-    return flat(flags).fill_null(False).to_numpy(zero_copy_only=False)
-
-
 def are_uuids(values: pa.Array | pa.ChunkedArray) -> Mask:
-    return mask(pc.match_substring_regex(values, _UUID))
+    return as_mask(pc.match_substring_regex(values, _UUID))
 
 
 def joined(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.StringArray:
     """One text per row for a key of any width: NULL when any part is."""
     return flat(columns[0] if len(columns) == 1 else pc.binary_join_element_wise(*columns, "\x1f"))
-
-
-def positions(values: pa.Array, among: pa.Array) -> Ints:
-    """Where each value first occurs in `among`, or -1."""
-    return pc.index_in(values, value_set=among, skip_nulls=True).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def _loosely(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -52,7 +43,7 @@ def match_rows(keys: pa.Table, among: pa.Table, loosely: bool = True) -> Ints:
     """For each row of `keys`, the first row of `among` that equals it, or -1."""
     wanted = joined(keys.columns)
     rows = positions(wanted, joined(among.columns))
-    missed = np.flatnonzero((rows < 0) & mask(wanted.is_valid()))
+    missed = np.flatnonzero((rows < 0) & as_mask(wanted.is_valid()))
     if loosely and len(missed) and len(among):
         rest = joined([_loosely(column) for column in keys.take(missed).columns])
         rows[missed] = positions(rest, joined([_loosely(column) for column in among.columns]))
@@ -67,9 +58,9 @@ def key_columns(link: Link) -> tuple[list[str], list[str]]:
 
 def refers(link: Link, child: pa.Table) -> Mask:
     """The rows that claim to have a parent through this link."""
-    claims = np.logical_and.reduce([mask(child[column].is_valid()) for column in link.columns])
+    claims = np.logical_and.reduce([as_mask(child[column].is_valid()) for column in link.columns])
     if link.when:
-        claims &= mask(pc.equal(child[link.when[0]], link.when[1]))
+        claims &= as_mask(pc.equal(child[link.when[0]], link.when[1]))
     return claims
 
 
@@ -77,7 +68,7 @@ def stands_for_none(link: Link, child: pa.Table) -> Mask:
     """The rows that hold a stand-in for NULL, given that it matches no parent."""
     if link.declared:
         return np.zeros(len(child), bool)
-    return mask(pc.is_in(child[link.columns[-1]], pa.array(NONE_VALUES)))
+    return as_mask(pc.is_in(child[link.columns[-1]], pa.array(NONE_VALUES)))
 
 
 def match_link(link: Link, child: pa.Table, parent: pa.Table, loosely: bool = True) -> Ints:

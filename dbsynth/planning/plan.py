@@ -6,17 +6,30 @@ import difflib
 import re
 from collections.abc import Mapping
 
-from dbsynth.codecs.interface import Field
+import numpy as np
+import pyarrow as pa
+
+from dbsynth.codecs import fit_codec
+from dbsynth.codecs.axes import find_axis
+from dbsynth.codecs.interface import Codec, Evidence, Field
+from dbsynth.codecs.wrappers import Repeating
 from dbsynth.config import ColumnConfig, Config
 from dbsynth.errors import UsageError
 from dbsynth.planning.compiling.bounds import plan_orderings
-from dbsynth.planning.compiling.determinants import plan_presences, settle_fixed
+from dbsynth.planning.compiling.derivations import plan_copies, plan_equations, plan_formulas
+from dbsynth.planning.compiling.determinants import plan_fixed, plan_presences, settle_fixed
+from dbsynth.planning.compiling.families import plan_keys, plan_line_numbers, plan_subtypes, plan_tallies
+from dbsynth.planning.compiling.scope import Scope
+from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
-from dbsynth.planning.siblings import natural_key, plan_series
+from dbsynth.planning.link_plan import plan_links
+from dbsynth.planning.producers import Constant, Modelled, Serial
+from dbsynth.planning.siblings import arrange, natural_key, plan_series
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
+from dbsynth.rules.cells import Operand
 from dbsynth.rules.declared import limits
-from dbsynth.schema import Role, Schema, Table, Unique
+from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
 
 RULE_KINDS = (
     *("all", "aggregate", "agreement", "balance", "copy", "date_part", "distinct", "fixed", "formula"),
@@ -76,6 +89,120 @@ def describe_fields(
 
 
 def _implied_keys(table: Table, world: SourceWorld) -> tuple[Unique, ...]:
+    declared = [set(unique.columns) for unique in table.uniques if not unique.where]
+    referenced = dict.fromkeys(
+        link.parent_columns for link in world.structure.incoming(table.name) if link.columns
+    )
+    return tuple(
+        Unique(f"the key ({', '.join(columns)})", columns)
+        for columns in referenced
+        if not any(key <= set(columns) for key in declared) and _distinct(world, table.name, columns)
+    )
+
+
+def _distinct(world: SourceWorld, table: str, columns: tuple[str, ...]) -> bool:
+    values = world.tables[table].frame.values
+    if not set(columns) <= set(values.column_names):
+        return False
+    return len(values.select(columns).group_by(columns, use_threads=False).aggregate([])) == len(values)
+
+
+def _is_serial(
+    table: Table, column: Column, field: Field, keys: tuple[Unique, ...], world: SourceWorld
+) -> bool:
+    """Whether the column is an integer that only identifies its row."""
+    whole = column.type.kind == Kind.INTEGER or (column.type.kind == Kind.DECIMAL and column.type.scale == 0)
+    if not whole or field.limits.allowed or field.kind:
+        return False
+    keyed = any(column.name in unique.columns for unique in keys)
+    named = (
+        _KEY_NAME.search(column.name)
+        and keyed
+        and not column.nullable
+        and len(world.tables[table.name].frame.values)
+    )
+    referenced = any(link.parent_columns == (column.name,) for link in world.structure.incoming(table.name))
+    if not (column.serial or table.primary_key == (column.name,) or referenced or named):
+        return False
+    return _distinct(world, table.name, (column.name,))
+
+
+def _grouping(codec: Codec, field: Field, values: pa.StringArray, world: SourceWorld) -> Codec:
+    """Part of a key must repeat as it did, however few the rows, or its children could not share it."""
+    keys = (link.parent_columns for link in world.structure.incoming(field.table))
+    distinct = len(values.unique()) if any(field.name in key and key[1:] for key in keys) else len(values)
+    return (
+        Repeating(codec, f"{field.table}.{field.name}", distinct / len(values))
+        if distinct < len(values)
+        else codec
+    )
+
+
+def _first_key(column: Column, field: Field) -> int:
+    floors = [1, int(float(column.type.minimum or 0))]
+    if field.limits.minimum is not None:
+        floors.append(int(np.floor(float(field.limits.minimum))) + field.limits.above_minimum)
+    return max(floors)
+
+
+def _plan_synthesised(
+    table: Table,
+    fields: Mapping[str, Field],
+    implied: tuple[Unique, ...],
+    schema: Schema,
+    world: SourceWorld,
+    plans: Mapping[str, TablePlan],
+    config: Config,
+) -> TablePlan:
+    structure, rows, options = (
+        world.structure.tables[table.name],
+        world.tables[table.name],
+        config.table(table.name),
+    )
+    frame, draft = rows.frame, Draft(table, {**config.rules, **options.rules})
+    links = plan_links(draft, world)
+    operands = {column.name: Operand((), column.name) for column in table.loaded}
+    for column in table.loaded:
+        name, field, constant = (
+            column.name,
+            fields[column.name],
+            options.columns.get(column.name, ColumnConfig()).constant,
+        )
+        if name in draft.producers:
+            if constant is not None:
+                raise UsageError(
+                    f'"{table.name}.{name}" is a foreign key, so it cannot be set to a constant.'
+                )
+        elif constant is not None:
+            draft.producers[name] = Constant(name, constant)
+        elif _is_serial(table, column, field, (*table.uniques, *implied), world):
+            draft.producers[name] = Serial(name, _first_key(column, field))
+        else:
+            values, subjects = frame.column(name), rows.subjects_of(name)
+            evidence = Evidence(values[: frame.training], subjects[: frame.training], config.k, frame.total)
+            codec = fit_codec(field, evidence)
+            if not codec.slots:
+                codec = _grouping(codec, field, values, world)
+            draft.producers[name] = Modelled(name, codec)
+            # A phone number held as an integer has no arithmetic.
+            if not (codec.invented and codec.slots):
+                operands[name] = Operand((), name, find_axis(field, values))
+
+    scope = Scope(draft, world, schema, plans, operands, config.k)
+    owner, leader = structure.link_for(Use.OWNER), None
+    in_families = owner and not structure.link_for(Use.TREE)
+    if owner and in_families:
+        plan_line_numbers(scope, owner)
+    draft.found_keys = plan_keys(scope, (*table.uniques, *implied))
+    if owner and in_families:
+        leader = arrange(draft, world, owner, operands)
+        draft.leader = leader.column if leader else None
+    subtypes = plan_subtypes(scope)
+    plan_tallies(scope)
+    plan_copies(scope, links.inherited, leader)
+    plan_formulas(scope)
+    plan_equations(scope, fields)
+    plan_fixed(scope, leader)
     plan_orderings(scope, leader)
     plan_presences(scope, leader)
     settle_fixed(scope)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbsynth.arrays import positions
 from dbsynth.config import Config
 from dbsynth.databases.interface import Source
 from dbsynth.display import listing
@@ -14,7 +15,6 @@ from dbsynth.planning.frames import Frame
 from dbsynth.planning.glance import Glance, glance_at, no_rows
 from dbsynth.planning.keys import discover
 from dbsynth.planning.links import given_links, named_apart
-from dbsynth.planning.matching import positions
 from dbsynth.planning.names import is_actor
 from dbsynth.planning.ownership import arrange, with_tree
 from dbsynth.planning.people import contact_column, find_people, likely_people, person_key

@@ -10,11 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dbsynth.arrays import flat, present
+from dbsynth.arrays import flat, positions, present
 from dbsynth.codecs.interface import Axis, Field
 from dbsynth.codecs.numerals import NUMBER
 from dbsynth.planning.frames import Frame
-from dbsynth.planning.matching import positions
 from dbsynth.privacy.personal import personal_kind
 from dbsynth.privacy.release import released
 from dbsynth.reporting.pair import Pair

@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import present
+from dbsynth.arrays import positions, present
 from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.codecs.interface import Axis, Field
-from dbsynth.planning.matching import positions
 from dbsynth.planning.producers import Constant, Modelled, Producer
 from dbsynth.reporting.features import LABELLED, Floats, shared_values
 from dbsynth.reporting.findings import Plot, Profile, Spread

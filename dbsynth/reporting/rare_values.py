@@ -15,12 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import flat, hash_text, mix, stream
+from dbsynth.arrays import as_mask, flat, hash_text, mix, positions, stream
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.documents import holds_json
 from dbsynth.codecs.interface import Draw, Evidence, Field
 from dbsynth.display import counted
-from dbsynth.planning.matching import mask, positions
 from dbsynth.planning.producers import Kept, Modelled
 from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import is_personal, personal_kind
@@ -109,7 +108,7 @@ class _Column:
                 pc.utf8_trim_whitespace(pieces.flatten()),
                 pc.list_parent_indices(pieces).to_numpy(),
             )
-        long = mask(pc.greater_equal(pc.utf8_length(values), SHORTEST))
+        long = as_mask(pc.greater_equal(pc.utf8_length(values), SHORTEST))
         return values.filter(long), rows[long]
 
     def leaked(self, hits: pa.StringArray) -> int:
@@ -118,7 +117,7 @@ class _Column:
             return 0
         subjects, everyone = self.frame.subjects, np.arange(len(self.values))
         half, unseen = everyone, self.withheld
-        if len(np.unique(subjects[mask(self.values.is_valid())])) >= HALVABLE * self.k:
+        if len(np.unique(subjects[as_mask(self.values.is_valid())])) >= HALVABLE * self.k:
             half = np.flatnonzero(mix(subjects) % 2 == 0)
             unseen = unseen.filter(~_among(unseen, self.leaves.filter(mix(self.subjects) % 2 == 0)))
         draws = list(self._invent(half, self.k))
@@ -145,7 +144,7 @@ class _Column:
         """Which differ only in a short number from what k subjects have, as `Hex Nut 7` does."""
         patterns, own = (pc.replace_substring_regex(v, r"\d{1,3}\b", "0") for v in (self.leaves, hits))
         shared = _among(own, released(patterns, self.subjects, self.k, name=self.field.name))
-        return shared & mask(pc.not_equal(own, hits)) & ~is_personal(hits)
+        return shared & as_mask(pc.not_equal(own, hits)) & ~is_personal(hits)
 
     def _invent(self, rows: Ints, k: int, least: int = 1) -> Iterator[pa.StringArray]:
         """Columns as long as the target's, by a codec that saw only these rows."""

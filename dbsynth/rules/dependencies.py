@@ -99,7 +99,7 @@ class Presence:
         return (self.by,)
 
     def wanted(self, cells: Cells) -> np.ndarray:
-        return self.filled[positions(cells.text(self.by), self.keys)]
+        return self.filled[positions(cells.text(self.by), self.keys, nulls=True)]
 
     def broken(self, cells: TableCells) -> int:
         wanted = self.wanted(cells)
@@ -197,7 +197,7 @@ def find_presences(
 
 def _by_state(cells: TableCells, column: str, filled: Mask, by: Operand, states: pa.StringArray) -> Presence:
     keys = pa.concat_arrays([states, pa.array([None], pa.string())])
-    at = positions(cells.text(by), keys) % (len(keys) + 1)
+    at = positions(cells.text(by), keys, nulls=True) % (len(keys) + 1)
     rows, full = np.bincount(at, minlength=len(keys) + 1), np.bincount(at, filled, len(keys) + 1)
     verdict = np.select([rows == 0, full == rows, full == 0], [-1, 1, 0], -1)
     return Presence(column, by, keys, verdict.astype(np.int8))

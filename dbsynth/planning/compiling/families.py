@@ -3,39 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from itertools import chain
-
-import numpy as np
-import pyarrow as pa
+from collections.abc import Iterable
 
 from dbsynth.arrays import count_distinct
 from dbsynth.codecs.axes import find_axis
-from dbsynth.codecs.bins import fit_bins
 from dbsynth.codecs.interface import Field
-from dbsynth.planning.draft import FOUND, Draft
-from dbsynth.planning.eras import is_guessed
+from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.names import singular
-from dbsynth.planning.producers import Constant, Derived, Modelled, Numbered, Offset, Tallied
-from dbsynth.planning.source_rows import SourceWorld
-from dbsynth.planning.table_plan import TablePlan
-from dbsynth.privacy.release import released, subject_counts
+from dbsynth.planning.producers import Derived, Modelled, Numbered, Tallied
 from dbsynth.rules.aggregates import find_aggregates, find_balances, find_line_numbers
-from dbsynth.rules.cells import Operand, next_sibling
-from dbsynth.rules.copies import Copy, find_copies
-from dbsynth.rules.declared import equations
-from dbsynth.rules.dependencies import Fixed, find_fixed, find_presences
-from dbsynth.rules.expected import expected_orderings
+from dbsynth.rules.cells import Operand
 from dbsynth.rules.forests import Place, Steps, Trail, find_places, find_steps, find_trails
-from dbsynth.rules.formulas import find_formulas, solutions
-from dbsynth.rules.interface import SUPPORT, Tally
+from dbsynth.rules.interface import Tally
 from dbsynth.rules.keys import find_keys
-from dbsynth.rules.orderings import Bounds, Ordering, find_orderings
 from dbsynth.rules.subtypes import Subtypes, find_subtypes
-from dbsynth.schema import Kind, Link, Schema, Unique, Use
-from dbsynth.tokens import Ints
-from dbsynth.planning.compiling.scope import MOST_PER_COLUMN, Scope, is_decided
+from dbsynth.schema import Kind, Link, Unique, Use
 
 NUMERIC = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 _TYPE_NAME = re.compile("typ|kind|class|discrim|polymorph", re.I)
@@ -73,7 +55,7 @@ def plan_tallies(scope: Scope) -> None:
     for link in scope.links:
         if link.use == Use.OWNER:
             balances = find_balances(scope.cells, scope.free(), link.name)
-            _tally(scope, rule for rule in balances if not rule.total or _is_shared(scope, rule.own))
+            _tally(scope, (rule for rule in balances if not rule.total or _is_shared(scope, rule.own)))
         elif link.use == Use.TREE:
             texts = [o.column for o in scope.free() if o.column and not o.axis]
             _tally(scope, find_places(scope.cells, scope.free(), link.name))
