@@ -118,3 +118,9 @@ def test_a_damaged_chain_is_refused_or_harmless(rng):
     assert refused > 50
     with pytest.raises(ValueError, match="sides"):
         replace(chain, sides=chain.sides[:1])
+
+
+def test_a_wide_table_of_few_subjects_is_not_fitted_to_them(rng):
+    columns = [(rng.integers(1, 6, 100), category(6)) for _ in range(200)]
+    chain = train("tree", examples(columns))
+    assert len(chain.leaves) == len(columns)

@@ -14,6 +14,8 @@ from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
 # of a subject, a leaf that fits it too well gives the subject away; among many rows, part of that is enough.
 SPLIT_COST = 1.5
 FEATURE_COST = 0.8
+# Every tree fits its subjects a little too well. Many trees over few subjects add that up to a fingerprint.
+CROWDING_COST = 20.0
 LEAST_COST_SHARE = 0.45
 COST_PER_TOKEN = 6e-6  # on top, for each of the table's tokens, which bounds the size of its trees
 WIDE = 24  # slots; a wider table makes do with smaller searches
@@ -88,8 +90,9 @@ def grow(features: Features, target: Target, pool: Table) -> Tree:
     packed = np.zeros(most_leaves * MAX_TOKENS // 8, np.uint8)
     scores, sides = np.empty(len(pool)), np.empty((len(pool), MAX_TOKENS + 1), np.uint8)
     spans[0] = 0, rows, 1 + np.count_nonzero(np.diff(features.subjects[members])), -1
-    cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1))
-    cost *= LEAST_COST_SHARE + (1 - LEAST_COST_SHARE) * (int(features.subjects[-1]) + 1) / len(features.table)
+    subjects = int(features.subjects[-1]) + 1
+    cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1)) + CROWDING_COST * features.width / subjects
+    cost *= LEAST_COST_SHARE + (1 - LEAST_COST_SHARE) * subjects / len(features.table)
     cost += COST_PER_TOKEN * rows * features.width
     *shared, members = _arguments(features, target)
     members = members.copy()
