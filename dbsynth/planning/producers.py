@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -233,7 +233,10 @@ class Modelled:
             values = self._shift(values, tokens, sheet)
         for adjustment in self.adjustments if ruled else ():
             values = adjustment.adjust(values, sheet)
-        return self.bounds.adjust(values, sheet) if self.bounds else values
+        if not self.bounds:
+            return values
+        orderings = tuple(ordering for ordering in self.bounds.orderings if ruled or ordering.declared)
+        return replace(self.bounds, orderings=orderings).adjust(values, sheet)
 
     def _shift(self, values: pa.StringArray, tokens: Tokens, sheet: Sheet) -> pa.StringArray:
         assert self.offset and self.bounds and self.bounds.own.axis

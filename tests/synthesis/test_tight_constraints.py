@@ -140,3 +140,8 @@ def test_a_sum_of_children_yields_to_a_check_on_its_column(build, clone):
         parts=parts,
     )
     assert clone(source).value("SELECT count(*) FROM packs WHERE total % 10 = 0") == 60
+
+
+def test_an_order_that_names_imply_yields_to_a_check(new_database):
+    ddl = "CREATE TABLE t (created DATE NOT NULL, updated DATE NOT NULL, CHECK (created > updated))"
+    assert dbsynth.seed(new_database("sqlite", ddl).url, rows=20).rows == {"t": 20}
