@@ -19,6 +19,7 @@ from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Slot, Tokens
 
 LIMIT = 2**62 - 1  # the difference of any two ticks fits 64 bits
 BIN_ROWS = 30  # with fewer, the edges show who was in the source
+FEWEST_BINS = 5  # a bin has BIN_ROWS subjects too, unless fewer bins than this would be left
 BODY_BINS = 80  # bins of equal weight; tails and gaps add some more
 GAPS = 16  # the most empty stretches that get an edge of their own
 SPARE_TOKENS = 16  # left for the labels that a codec puts before the bins
@@ -216,8 +217,10 @@ def _spans(units: Ints, subjects: Ints, k: int, room: int, points: Ints, total: 
     if people < 4 * k:
         return [_small_span(units[earlier < 0])]
 
+    fewest = max(2 * k, min(BIN_ROWS, people // FEWEST_BINS))
+
     def supported(start: int, stop: int) -> bool:
-        return stop - start >= BIN_ROWS and int(np.count_nonzero(earlier[start:stop] < start)) >= 2 * k
+        return stop - start >= BIN_ROWS and int(np.count_nonzero(earlier[start:stop] < start)) >= fewest
 
     cuts = [0, count]
     for cut in _cuts(units, points, total):
@@ -235,8 +238,13 @@ def _spans(units: Ints, subjects: Ints, k: int, room: int, points: Ints, total: 
     ]
     for at, ((below, start), (end, above)) in enumerate(pairwise(cores)):
         gap = end - start
-        # Bins touch, unless the space between them is wider than the values around it explain.
-        if gap <= max(start - below, above - end, 1) + min(start - below, above - end):
+        # Bins touch, unless the space between them is wider than the values around it explain. Cores alone
+        # cannot tell: one of few subjects is so narrow that it would point at those in its middle.
+        before, last, first, after = (
+            int(units[row]) for row in (cuts[at], cuts[at + 1] - 1, cuts[at + 1], cuts[at + 2] - 1)
+        )
+        apart = first - last > min(last - before, after - first) / 2
+        if not apart or gap <= max(start - below, above - end, 1) + min(start - below, above - end):
             edge = _roundest(start + 1 + gap // 4, end - gap // 4)
             edges[at][1], edges[at + 1][0] = edge - 1, edge
     return [

@@ -89,3 +89,11 @@ def test_every_token_decodes_to_a_value_in_its_own_bin(seed, count, bits, people
     assert bins.slot.size <= MAX_TOKENS
     assert ((drawn >= bins.lows[tokens]) & (drawn <= bins.highs[tokens])).all()
     assert bins.encode(ticks, np.ones(count, bool)).min() >= 1
+
+
+def test_bins_leave_no_holes_where_each_subject_has_values_of_its_own():
+    subjects = np.repeat(np.arange(60), 25)
+    ticks = subjects * 100 + np.random.default_rng(0).integers(0, 50, len(subjects))
+    bins = fit_bins(ticks, np.ones(len(ticks), bool), subjects, 5)
+    assert len(bins.spans) > 2
+    assert (bins.lows[2:] == bins.highs[1:-1] + 1).all()
