@@ -124,3 +124,18 @@ def test_a_wide_table_of_few_subjects_is_not_fitted_to_them(rng):
     columns = [(rng.integers(1, 6, 100), category(6)) for _ in range(200)]
     chain = train("tree", examples(columns))
     assert len(chain.leaves) == len(columns)
+
+
+def test_small_leaves_do_not_hold_their_rows_exact_bins(rng):
+    group = rng.integers(1, 101, 1500)
+    token = np.clip(group * 3 + rng.integers(0, 100, 1500), 1, 399)
+    given = examples([(token, ordered(400))], [(group, ordered(101))])
+    chain = train("tree", given)
+    held = {(leaf, t) for leaf, (a, b, *_) in enumerate(chain.leaves) for t in chain.tokens[a:b]}
+    assert (
+        np.mean([pair in held for pair in zip(leaf_of_each_row(chain, given.context), token, strict=True)])
+        < 0.8
+    )
+    assert (
+        np.bincount(chain.tokens, chain.weights, 400).tolist() == np.bincount(token, minlength=400).tolist()
+    )

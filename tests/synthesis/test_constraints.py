@@ -8,7 +8,8 @@ import dbsynth
 from dbsynth.errors import ConstraintError
 
 LOCKERS = """
-CREATE TABLE locker (id INT PRIMARY KEY, code VARCHAR(2) NOT NULL UNIQUE, wide INT NOT NULL, deep INT NOT NULL,
+CREATE TABLE locker (id INT PRIMARY KEY, code VARCHAR(2) NOT NULL UNIQUE,
+  wide INT NOT NULL, deep INT NOT NULL,
   kind VARCHAR(6) NOT NULL, fee INT, CONSTRAINT volume CHECK (wide * deep <= 900 AND (wide + deep) % 2 = 0),
   CONSTRAINT paid CHECK ((kind = 'paid') = (fee IS NOT NULL)))
 """
@@ -46,7 +47,8 @@ def test_bookings_do_not_overlap(build, clone):
     source = build(
         "postgres",
         "CREATE EXTENSION btree_gist; CREATE TABLE lane (id INT PRIMARY KEY);"
-        "CREATE TABLE swim (id INT PRIMARY KEY, lane_id INT NOT NULL REFERENCES lane, minutes int4range NOT NULL,"
+        "CREATE TABLE swim (id INT PRIMARY KEY, lane_id INT NOT NULL REFERENCES lane,"
+        " minutes int4range NOT NULL,"
         " EXCLUDE USING gist (lane_id WITH =, minutes WITH &&))",
         lane=[(i,) for i in range(20)],
         swim=[(i, i % 20, f"[{i // 20 * 60},{i // 20 * 60 + r.randint(15, 45)})") for i in range(400)],

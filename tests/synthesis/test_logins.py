@@ -11,7 +11,8 @@ from dbsynth.synthesis.passwords import hash_like
 
 ACCOUNTS = """
 CREATE TABLE tenant (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
-CREATE TABLE users (id INTEGER PRIMARY KEY, tenant_id INT NOT NULL REFERENCES tenant, email TEXT NOT NULL UNIQUE,
+CREATE TABLE users (id INTEGER PRIMARY KEY, tenant_id INT NOT NULL REFERENCES tenant,
+  email TEXT NOT NULL UNIQUE,
   password TEXT NOT NULL, is_admin BOOLEAN NOT NULL, is_active BOOLEAN NOT NULL);
 CREATE TABLE session (id INTEGER PRIMARY KEY, user_id INT NOT NULL REFERENCES users);
 """

@@ -55,7 +55,8 @@ def test_the_rules_of_a_billing_database_hold(engine, build, clone):
         "horse h WHERE bills <> (SELECT COUNT(*) FROM bill WHERE horse_id = h.id)",
         "(SELECT 1 AS one FROM shoeing GROUP BY bill_id HAVING MIN(line) <> 1 OR MAX(line) <> COUNT(*)) t",
         "bill WHERE settled < sent OR (settled IS NULL) <> (state = 'open')",
-        "bill JOIN horse h ON h.id = horse_id JOIN farrier f ON f.id = farrier_id WHERE h.yard_id <> f.yard_id",
+        "bill JOIN horse h ON h.id = horse_id JOIN farrier f ON f.id = farrier_id"
+        " WHERE h.yard_id <> f.yard_id",
     ):
         assert target.value(f"SELECT COUNT(*) FROM {broken}") == 0, broken
     assert target.value("SELECT COUNT(*) FROM bill") == 500

@@ -10,7 +10,8 @@ from dbsynth.synthesis import links, spool
 
 APIARY = """
 CREATE TABLE country (code VARCHAR(2) PRIMARY KEY, name VARCHAR(20) NOT NULL UNIQUE);
-CREATE TABLE keeper (id SMALLINT PRIMARY KEY, email VARCHAR(60) NOT NULL UNIQUE, country_code VARCHAR(2) NOT NULL,
+CREATE TABLE keeper (id SMALLINT PRIMARY KEY, email VARCHAR(60) NOT NULL UNIQUE,
+  country_code VARCHAR(2) NOT NULL,
   FOREIGN KEY (country_code) REFERENCES country (code));
 CREATE TABLE hive (id INT PRIMARY KEY, keeper_id SMALLINT NOT NULL, kg INT NOT NULL,
   FOREIGN KEY (keeper_id) REFERENCES keeper (id));

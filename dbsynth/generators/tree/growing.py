@@ -12,12 +12,14 @@ from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
 
 # What a split must gain, in nats: a flat sum and the price of choosing among features. Where a row is all
 # of a subject, a leaf that fits it too well gives the subject away; among many rows, part of that is enough.
-SPLIT_COST = 1.5
+SPLIT_COST = 3.0
 FEATURE_COST = 0.8
 # Every tree fits its subjects a little too well. Many trees over few subjects add that up to a fingerprint.
 CROWDING_COST = 20.0
-LEAST_COST_SHARE = 0.45
+LEAST_COST_SHARE = 0.5
 COST_PER_TOKEN = 6e-6  # on top, for each of the table's tokens, which bounds the size of its trees
+BLURRED_TOKENS = 16  # a slot of fewer is too coarse to give a row away
+BLUR = 2.0  # how far a lone token may move, in distances to its neighbour in the leaf
 WIDE = 24  # slots; a wider table makes do with smaller searches
 
 # Features times rows that one tree may search, and the bounds on its features.
@@ -105,11 +107,30 @@ def grow(features: Features, target: Target, pool: Table) -> Tree:
     nodes[ends, 1] = np.arange(len(ends))
     sizes = spans[ends, 1] - spans[ends, 0]
     cells = np.repeat(np.arange(len(ends), dtype=np.int32) * MAX_TOKENS, sizes) + target.tokens[members]
-    cells, counts = np.unique(cells, return_counts=True)
+    cells, counts = np.unique(_blurred(np.sort(cells), target), return_counts=True)
     bounds = np.searchsorted(cells, np.arange(len(ends) + 1) * MAX_TOKENS)
     leaves = np.column_stack([bounds[:-1], bounds[1:], sizes, spans[ends, 2]]).astype(np.int32)
     tokens = (cells % MAX_TOKENS).astype(np.int16)
     return Tree(nodes, packed[:used].copy(), leaves, tokens, counts.astype(np.int32))
+
+
+def _blurred(cells: Table, target: Target) -> Table:
+    """Let the leaves trade their lone ordered tokens for near ones, which keeps the marginal.
+
+    A few rows spread over many bins are those rows themselves, as a membership attack finds.
+    """
+    leaves, tokens = np.divmod(cells, MAX_TOKENS)
+    ordered = np.flatnonzero(tokens >= target.labels)
+    if len(target.order) - target.labels < BLURRED_TOKENS or not len(ordered):
+        return cells
+    ranks = np.cumsum(np.bincount(tokens[ordered]))[tokens[ordered]]
+    steps = np.where(np.diff(leaves[ordered]) == 0, np.diff(ranks), -1)
+    below, above = np.append(-1, steps), np.append(steps, -1)
+    lone = (below != 0) & (above != 0)
+    reach = BLUR * np.maximum(below, above).clip(0)[lone]
+    places = ranks[lone] + reach * np.random.default_rng(0).uniform(-1, 1, len(reach))
+    tokens[ordered[lone][np.argsort(places)]] = np.sort(tokens[ordered[lone]])
+    return leaves * MAX_TOKENS + tokens
 
 
 def _arguments(features: Features, target: Target) -> tuple:
