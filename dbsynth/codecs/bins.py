@@ -19,7 +19,6 @@ from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Slot, Tokens
 
 LIMIT = 2**62 - 1  # the difference of any two ticks fits 64 bits
 BIN_ROWS = 30  # with fewer, the edges show who was in the source
-FEWEST_BINS = 5  # a bin has BIN_ROWS subjects too, unless fewer bins than this would be left
 BODY_BINS = 80  # bins of equal weight; tails and gaps add some more
 GAPS = 16  # the most empty stretches that get an edge of their own
 SPARE_TOKENS = 16  # left for the labels that a codec puts before the bins
@@ -217,10 +216,8 @@ def _spans(units: Ints, subjects: Ints, k: int, room: int, points: Ints, total: 
     if people < 4 * k:
         return [_small_span(units[earlier < 0])]
 
-    fewest = max(2 * k, min(BIN_ROWS, people // FEWEST_BINS))
-
     def supported(start: int, stop: int) -> bool:
-        return stop - start >= BIN_ROWS and int(np.count_nonzero(earlier[start:stop] < start)) >= fewest
+        return stop - start >= BIN_ROWS and int(np.count_nonzero(earlier[start:stop] < start)) >= 2 * k
 
     cuts = [0, count]
     for cut in _cuts(units, points, total):

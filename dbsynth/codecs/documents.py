@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import re
 from dataclasses import dataclass, replace
@@ -175,7 +176,14 @@ def _parse(values: pa.StringArray, syntax: Syntax) -> tuple[Values, Ints]:
     """Each distinct value parsed, and which of them each row that is not NULL holds."""
     encoded = pc.dictionary_encode(values.drop_null())
     parsed = map(_read_json if syntax.json else _read_map, encoded.dictionary.to_pylist())
-    return as_objects(parsed, len(encoded.dictionary)), encoded.indices.to_numpy()
+    # Parsed documents hold no cycles, and the collector's passes over them cost more than the parsing.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return as_objects(parsed, len(encoded.dictionary)), encoded.indices.to_numpy()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @stored

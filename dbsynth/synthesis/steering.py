@@ -16,7 +16,7 @@ from dbsynth.synthesis.summaries import Measure
 from dbsynth.tokens import Ints, Mask, Tokens
 
 # The cells that a table's draws may come to in all. A large table is drawn once.
-STEERED_CELLS, MOST_DRAWS = 4_000_000, 48
+STEERED_CELLS, MOST_DRAWS = 4_000_000, 96
 REPEAT_COST = ABSENT_COST = 1.0
 SPLICES = 2
 
