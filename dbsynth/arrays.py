@@ -115,4 +115,4 @@ def positions(values: pa.Array, among: pa.Array, nulls: bool = False) -> Ints:
 
 def as_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
     """False for NULL."""
-    return flat(flags).fill_null(False).to_numpy(zero_copy_only=False)
+    return flat(flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)

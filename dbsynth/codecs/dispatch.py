@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from dbsynth.arrays import flat, present
+from dbsynth.arrays import flat, positions, present
 from dbsynth.codecs.axes import MOMENTS, holds_moments
 from dbsynth.codecs.categories import fit_category, has_subjects
 from dbsynth.codecs.containers import fit_array, fit_composite
@@ -19,7 +19,7 @@ from dbsynth.codecs.networks import network_maker
 from dbsynth.codecs.numerals import NUMBER, NUMERIC
 from dbsynth.codecs.ordered import OrderedCodec, find_ruler, fit_ordered
 from dbsynth.codecs.ranges import fit_range
-from dbsynth.codecs.strings import mostly, places
+from dbsynth.codecs.strings import mostly
 from dbsynth.codecs.text import fit_text
 from dbsynth.codecs.wrappers import Fit, Mixture
 from dbsynth.privacy.content import matches
@@ -116,7 +116,7 @@ def _fit_typed(field: Field, evidence: Evidence) -> Codec:
     odd = present(values) & ~codec.ruler.ticks(values)[1]
     if odd.sum() > WORDY * (len(values) - values.null_count):
         odd &= ~matches(values, _SPECIAL)
-        odd &= places(values, codec.words) < 0
+        odd &= positions(values, codec.words) < 0
         if odd.sum() > WORDY * (len(values) - values.null_count) and has_subjects(
             evidence.subjects[odd], evidence.k
         ):

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import present
+from dbsynth.arrays import as_mask, positions, present
 from dbsynth.codecs.categories import has_subjects, takes_null
 from dbsynth.codecs.fresh import PlaceholderMaker, fit_fresh
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
@@ -45,7 +45,7 @@ from dbsynth.codecs.runs import (
     repeats,
     with_few_slots,
 )
-from dbsynth.codecs.strings import as_mask, only, places, sample
+from dbsynth.codecs.strings import only, sample
 from dbsynth.codecs.text import fit_text
 from dbsynth.codecs.wrappers import Fit, stack
 from dbsynth.privacy.content import matches
@@ -146,11 +146,11 @@ class _Learner:
         room = max(min(MOST_KEYS, MOST_NODES - self.nodes), 0)
         own = shared[:room]
         # In the source's order, as far as its objects agree on one.
-        at = places(every, own)
-        positions = (
+        at = positions(every, own)
+        places = (
             np.bincount(at + 1, owners_of(lengths)[1], len(own) + 1)[1:] / np.bincount(at + 1, None, 1)[1:]
         )
-        keys = own.take(np.argsort(positions, kind="stable")).to_pylist()
+        keys = own.take(np.argsort(places, kind="stable")).to_pylist()
         self.nodes += len(keys)  # held back, so that the first member cannot use up its siblings' share
         members = []
         for key in keys:

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dbsynth.arrays import present, stream
+from dbsynth.arrays import positions, present, stream
 from dbsynth.codecs.bins import Bins, Span, fit_bins
 from dbsynth.codecs.categories import has_subjects, takes_null
 from dbsynth.codecs.guesses import guess_null_share
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
-from dbsynth.codecs.strings import as_numbers, from_bytes, join, only, places, spread, texts
+from dbsynth.codecs.strings import as_numbers, from_bytes, join, only, spread, texts
 from dbsynth.codecs.wrappers import Unmodelled, pick, stack
 from dbsynth.privacy.content import matches
 from dbsynth.privacy.release import released
@@ -105,7 +105,7 @@ class Shapes:
         names = released(shapes, evidence.subjects, evidence.k)[:SHAPES] if len(shapes) else texts([])
         if not len(names):
             return cls((fallback,), np.ones(1))
-        return cls(tuple(names.to_pylist()), np.bincount(places(shapes, names) + 1)[1:].astype(float))
+        return cls(tuple(names.to_pylist()), np.bincount(positions(shapes, names) + 1)[1:].astype(float))
 
     def draw(self, count: int, rng: np.random.Generator) -> Ints:
         return pick(self.weights, count, rng) if len(self.names) > 1 else np.zeros(count, np.int64)

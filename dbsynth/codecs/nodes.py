@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dbsynth.arrays import positions
 from dbsynth.codecs.interface import Codec, Draw
 from dbsynth.codecs.runs import (
     Runs,
@@ -19,14 +20,7 @@ from dbsynth.codecs.runs import (
     repeats,
     split_slots,
 )
-from dbsynth.codecs.strings import (
-    choose,
-    join,
-    join_runs,
-    places,
-    quoted,
-    texts,
-)
+from dbsynth.codecs.strings import choose, join, join_runs, quoted, texts
 from dbsynth.codecs.wrappers import gather, stack
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Slot, Tokens
@@ -183,7 +177,7 @@ class Node:
             lengths, values = self.entries.decode(entries, draw)
             owners = owners_of(lengths)[0]
             keys = pc.struct_field(pc.extract_regex(values, r'(?s)^(?P<key>"(?:[^"\\]|\\.)*")'), 0)
-            new = ~repeats(owners, keys) & (places(keys, names) < 0)
+            new = ~repeats(owners, keys) & (positions(keys, names) < 0)
             lengths = np.bincount(owners[new], minlength=len(tokens))
             pairs.append(join_runs(join(syntax.comma, values.filter(new)), lengths, ""))
         if not pairs:

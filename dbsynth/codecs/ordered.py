@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import present
+from dbsynth.arrays import as_mask, positions, present
 from dbsynth.codecs import guesses
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.bins import LIMIT, SPARE_TOKENS, Bins, common_step, fit_bins
@@ -28,7 +28,7 @@ from dbsynth.codecs.numerals import (
     number_ruler,
     read_floats,
 )
-from dbsynth.codecs.strings import as_mask, only, places, texts
+from dbsynth.codecs.strings import only, texts
 from dbsynth.codecs.wrappers import Unmodelled, stack
 from dbsynth.privacy.release import released
 from dbsynth.schema import Kind
@@ -125,7 +125,7 @@ class OrderedCodec:
             (self.levels.labels + self.levels.slot.size) // 2, self.levels.slot.size - 1
         )
         if len(self.words):
-            word = places(values, self.words)
+            word = positions(values, self.words)
             tokens = np.where(word < 0, tokens, word + 1)
         return stack(len(values), [tokens, *(self.calendar.encode(ticks, valid) if self.calendar else ())])
 
@@ -195,7 +195,7 @@ def _words(field: Field, ruler: Ruler, evidence: Evidence, valid: Mask) -> pa.St
     words = released(evidence.values.filter(odd), evidence.subjects[odd], evidence.k)
     ticks, readable = ruler.ticks(words)
     same = readable & as_mask(pc.equal(ruler.text(ticks), words))
-    return words.filter(~same & (places(words, texts(field.limits.forbidden)) < 0))[: SPARE_TOKENS - 1]
+    return words.filter(~same & (positions(words, texts(field.limits.forbidden)) < 0))[: SPARE_TOKENS - 1]
 
 
 def _spellings(ruler: Ruler, bins: Bins, ticks: Ints, evidence: Evidence) -> Spellings | None:
@@ -253,7 +253,7 @@ def fit_ordered(field: Field, evidence: Evidence, ruler: Ruler) -> Codec:
     words = _words(field, ruler, evidence, valid)
     others = present(values)
     if len(words):
-        others &= places(values, words) < 0
+        others &= positions(values, words) < 0
     valid &= others
     ticks, subjects = np.clip(ticks[valid], *ruler.bounds), subjects[valid]
     every = np.ones(len(ticks), bool)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import present
+from dbsynth.arrays import positions, present
 from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.codecs.categories import has_subjects, takes_null
 from dbsynth.codecs.fresh import PlaceholderMaker, Shapes, fit_fresh
@@ -16,7 +16,7 @@ from dbsynth.codecs.guesses import guess_null_share
 from dbsynth.codecs.interface import Codec, Draw, Evidence, Field
 from dbsynth.codecs.moments import DAY, HOUR, MomentAxis
 from dbsynth.codecs.ordered import OrderedCodec, Ruler, find_ruler, fit_ordered
-from dbsynth.codecs.strings import join, only, places, texts
+from dbsynth.codecs.strings import join, only, texts
 from dbsynth.codecs.wrappers import Unmodelled, gather, stack
 from dbsynth.privacy.content import matches
 from dbsynth.schema import Kind, Limits
@@ -73,7 +73,9 @@ class RangeCodec:
         forms, anchors, widths, finite = _take_apart(values, self.lower.ruler)
         filled, lower = present(values), self.lower.encode(anchors)
         lower[filled & (lower[:, 0] == 0), 0] = (self.lower.slots[0].size + 1) // 2
-        form = [(np.maximum(places(forms, texts(self.forms)), 0) + 1) * filled] if len(self.forms) > 1 else []
+        form = (
+            [(np.maximum(positions(forms, texts(self.forms)), 0) + 1) * filled] if len(self.forms) > 1 else []
+        )
         return stack(len(values), [lower, self.widths.encode(widths, finite), *form])
 
     def decode(self, tokens: Tokens, draw: Draw) -> pa.StringArray:

@@ -19,18 +19,8 @@ def texts(values: Sequence[str | None]) -> pa.StringArray:
     return pa.array(values, pa.string())
 
 
-def as_mask(flags: pa.BooleanArray) -> Mask:
-    """False for NULL."""
-    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
-
-
 def as_numbers(values: pa.Array, null: int = 0) -> NDArray:
     return (values.fill_null(null) if values.null_count else values).to_numpy(zero_copy_only=False)
-
-
-def places(values: pa.StringArray, among: pa.StringArray) -> Ints:
-    """Where each value stands in `among`, or -1."""
-    return as_numbers(pc.index_in(values, among), -1).astype(np.int64)
 
 
 def only(values: pa.StringArray, keep: Mask) -> pa.StringArray:

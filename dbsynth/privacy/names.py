@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbsynth.arrays import as_mask
 from dbsynth.tokens import Mask
 
 # A whole column is judged against many languages. A single value is judged against the commonest English
@@ -70,7 +71,7 @@ def _known(words: pa.StringArray, locales: tuple[str, ...], part: str) -> Mask:
 
 
 def _where(values: pa.StringArray, pattern: str) -> Mask:
-    return pc.match_substring_regex(values, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+    return as_mask(pc.match_substring_regex(values, pattern))
 
 
 def holds_full_name(values: pa.StringArray) -> Mask:

@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import flat, mix, stream, take
+from dbsynth.arrays import as_mask, flat, mix, stream, take
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.interface import Draw, Evidence, Field
-from dbsynth.codecs.strings import as_mask
 from dbsynth.planning.producers import RULES_YIELD, modelled
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.schema import Kind, Link, Use
