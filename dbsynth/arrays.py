@@ -86,11 +86,11 @@ def run_starts(keys: NDArray[np.integer]) -> Mask:
     return starts
 
 
-def run_places(starts: Mask) -> tuple[Ints, Ints]:
+def run_places(starts: Mask, dtype: type = np.int64) -> tuple[Ints, Ints]:
     """Each row's position in its run, and the length of that run."""
-    first = np.flatnonzero(starts)
-    lengths = np.diff(first, append=len(starts))
-    return np.arange(len(starts)) - np.repeat(first, lengths), np.repeat(lengths, lengths)
+    first: Ints = np.flatnonzero(starts).astype(dtype)
+    lengths: Ints = np.diff(first, append=len(starts)).astype(dtype)
+    return np.arange(len(starts), dtype=dtype) - np.repeat(first, lengths), np.repeat(lengths, lengths)
 
 
 def find_rows(keys: pa.Table, among: pa.Table) -> Ints:

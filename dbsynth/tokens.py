@@ -9,6 +9,9 @@ Tokens = NDArray[np.int16]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+# Row numbers that are held for every row of a table. They are the largest part of a big run's memory.
+ROW: type = np.int32
+
 # Generators keep a histogram or an output unit per token, so a slot stays small.
 MAX_TOKENS = 512
 

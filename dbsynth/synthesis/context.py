@@ -10,7 +10,7 @@ import numpy as np
 from dbsynth.arrays import run_places
 from dbsynth.rules.cells import World
 from dbsynth.synthesis.model import Feature
-from dbsynth.tokens import Ints, Mask, Slot, Tokens
+from dbsynth.tokens import ROW, Ints, Mask, Slot, Tokens
 
 # Small numbers get a token each, and larger ones eight to the doubling, up to about a million.
 _EDGES = np.unique(np.r_[np.arange(1, 32), (32 * 2 ** (np.arange(120) / 8)).astype(np.int64)])
@@ -34,8 +34,7 @@ class Families:
 
     @classmethod
     def of(cls, follows: Mask) -> Families:
-        positions, sizes = run_places(~follows)
-        return cls(positions.astype(np.int32), sizes.astype(np.int32))
+        return cls(*run_places(~follows, ROW))
 
     def __getitem__(self, rows: Ints | slice) -> Families:
         return Families(self.positions[rows], self.sizes[rows])

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+
+import pyarrow as pa
 
 from dbsynth.config import Config
 from dbsynth.databases.interface import Source
@@ -52,6 +55,8 @@ def train_model(reading: Reading, config: Config, workers: Workers, progress: Pr
     """Uses up the reading: its rows are let go as soon as they are learned."""
     model = learn(reading.schema, reading.structure, reading.frames, config, workers, progress)
     reading.frames.clear()
+    gc.collect()  # the rules' views of the rows refer to one another
+    pa.default_memory_pool().release_unused()
     tables = {name: replace(table, pins=reading.pins.get(name)) for name, table in model.tables.items()}
     return replace(model, definition=reading.definition, tables=tables, notes=reading.notes)
 

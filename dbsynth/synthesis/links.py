@@ -18,7 +18,7 @@ from dbsynth.synthesis.matching import Matcher, repeats
 from dbsynth.synthesis.model import Choice, TableModel
 from dbsynth.synthesis.run import Run
 from dbsynth.synthesis.spool import SpoolRows
-from dbsynth.tokens import Ints, Mask, Tokens
+from dbsynth.tokens import ROW, Ints, Mask, Tokens
 
 # Batches are cut by the table alone, never by --jobs, so that one seed gives the same rows anywhere.
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 65_536, 4_000_000, 64 << 20
@@ -75,7 +75,7 @@ class Linker:
         counts = self.run.counts(link).deal(tokens, size - ownerless, least, cap, self.rng)
         if link.optional:  # the rows that a unique key leaves no parent for
             ownerless = max(ownerless, size - int(counts.sum()))
-        return np.concatenate([np.repeat(parents, counts), np.full(ownerless, -1)])
+        return np.repeat(np.append(parents, -1).astype(ROW), np.append(counts, ownerless))
 
     def _can_have_children(self, owner: Link, parents: Ints) -> Mask:
         """A garage with no mechanic can have no job."""
@@ -145,8 +145,8 @@ class Linker:
     def _choose(self, at: int, choice: Choice) -> None:
         tokens = self.tokens[:, at] = self._draw(at, choice)
         for arm, link in enumerate(choice.links, 1):
-            parents = self.rows.parents[link.name] = np.full(self.size, -1)
-            rows = np.flatnonzero(tokens == arm if link.when else tokens > 0)
+            parents = self.rows.parents[link.name] = np.full(self.size, -1, ROW)
+            rows: Ints = np.arange(self.size, dtype=ROW)[tokens == arm if link.when else tokens > 0]
             if link.use == Use.TREE:
                 self._sort_by_depth()
             elif link.use == Use.LATE:
@@ -162,7 +162,8 @@ class Linker:
                 if clashes := self._clashes(link):
                     self.matchers[link.name].untangle(parents, clashes)
                 self._pin(link)
-        self._record(at, choice, np.arange(self.size))
+        for some in self.batches():
+            self._record(at, choice, np.arange(some.start, some.stop))
 
     def _pin(self, link: Link) -> None:
         if self.model.pins and link.name in self.model.pins.parents and link.parent not in self.run.existing:
@@ -193,7 +194,7 @@ class Linker:
         matcher = self.matchers[link.name] = Matcher(
             self.run, link, self.plan.agreements, candidates, weights, self.rng, clusters
         )
-        return matcher.deal(rows, tokens.astype(np.int64) - 1 if choice.clusters else None)
+        return matcher.deal(rows, tokens - 1 if choice.clusters else None)
 
     def _match_kept(self, choice: Choice, link: Link, rows: Ints, tokens: Tokens, candidates: Ints) -> Ints:
         favourites, shares = choice.favourites, self.model.layout.shares[choice.block][0]
@@ -237,10 +238,7 @@ class Linker:
             self.tokens[rows, at] = favourite_tokens(choice.favourites, parents)
         elif choice.clusters:
             theirs = self.run.tables[link.parent]
-            for some in np.array_split(np.arange(len(rows)), len(rows) // BATCH_ROWS + 1):
-                self.tokens[rows[some], at] = (choice.clusters.of(theirs.tokens(parents[some])) + 1) * (
-                    parents[some] >= 0
-                )
+            self.tokens[rows, at] = (choice.clusters.of(theirs.tokens(parents)) + 1) * (parents >= 0)
         elif link.use != Use.TREE:
             self.tokens[rows, at] = parents >= 0
 

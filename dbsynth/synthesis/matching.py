@@ -79,7 +79,7 @@ class Matcher:
                 parents[some] = self._pool(active).pick(blank, self.rng)
         return parents
 
-    def deal(self, rows: Ints, clusters: Ints | None = None) -> Ints:
+    def deal(self, rows: Ints, clusters: np.ndarray | None = None) -> Ints:
         wanted = np.broadcast_to(np.int64(0), len(rows)) if clusters is None else clusters
         return self._match(rows, True, lambda pool, groups, some: pool.deal(groups, wanted[some], self.rng))
 

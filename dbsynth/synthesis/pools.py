@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from dbsynth.arrays import Hashes, run_starts
-from dbsynth.tokens import Ints
+from dbsynth.tokens import ROW, Ints
+
+SLICE = 1 << 20
 
 
 class Pool:
@@ -28,12 +30,14 @@ class Pool:
             widths += np.repeat(np.add.reduceat(widths, starts) == 0, np.diff(self._bounds))
         self._edges = np.append(0, np.cumsum(widths))
 
-    def _find(self, groups: Hashes) -> Ints:
+    def _find(self, groups: Hashes) -> np.ndarray:
         """Each child's group in this pool, or -1."""
-        if len(self._groups) <= 1:
-            return np.isin(groups, self._groups).astype(np.int64) - 1
-        at = np.searchsorted(self._groups, groups).clip(max=len(self._groups) - 1)
-        return np.where(self._groups[at] == groups, at, -1)
+        found: Ints = np.full(len(groups), -1, ROW)
+        for start in range(0, len(groups) if len(self._groups) else 0, SLICE):
+            some = groups[start : start + SLICE]
+            at = np.searchsorted(self._groups, some).clip(max=len(self._groups) - 1)
+            found[start : start + SLICE] = np.where(self._groups[at] == some, at, -1)
+        return found
 
     def _at(self, group: Ints, fractions: np.ndarray) -> Ints:
         ends = self._edges[self._bounds]
@@ -42,21 +46,23 @@ class Pool:
         at = np.searchsorted(self._edges[1:], fractions, side="right")
         return self._rows[np.minimum(at, self._bounds[1:][group] - 1, out=at)]
 
-    def deal(self, groups: Hashes, clusters: Ints, rng: np.random.Generator) -> Ints:
+    def deal(self, groups: Hashes, clusters: np.ndarray, rng: np.random.Generator) -> Ints:
         """A parent for each child, or -1. Weights that add up to a group's children are met exactly."""
         group = self._find(groups)
-        order = np.flatnonzero(group >= 0)
+        # Narrow integers and slices, so that a very long table needs little beyond its links.
+        order: Ints = np.arange(len(group), dtype=ROW)[group >= 0]
         rng.shuffle(order)
         if len(self._groups) > 1 or clusters.any():
-            key = (group * (int(clusters.max(initial=0)) + 1) + clusters)[order]
-            order = order[np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")]
+            width = int(clusters.max(initial=0)) + 1
+            key = group[order].astype(np.min_scalar_type(len(self._groups) * width))
+            key = key * width + clusters[order].astype(key.dtype)
+            order = order[np.argsort(key, kind="stable")]
         group = group[order]
-        children = np.bincount(group, minlength=len(self._groups))
+        children = np.diff(np.searchsorted(group, np.arange(len(self._groups) + 1, dtype=ROW)))
         shifts = np.cumsum(children) - children - rng.uniform(0.01, 0.99, len(children))
-        parents = np.full(len(groups), -1)
-        # In slices, so that a very long table needs little beyond its links.
-        for start in range(0, len(order), 1 << 20):
-            some = slice(start, start + (1 << 20))
+        parents: Ints = np.full(len(groups), -1, ROW)
+        for start in range(0, len(order), SLICE):
+            some = slice(start, start + SLICE)
             places = np.arange(start, start + len(order[some])) - shifts[group[some]]
             parents[order[some]] = self._at(group[some], places / children[group[some]])
         return parents

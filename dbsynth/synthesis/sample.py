@@ -147,6 +147,7 @@ def _generate(run: Run, config: Config, judge: Judge | None, progress: Progress)
                 )
                 sampler.generate(advance)
                 _account_for_losses(run, sampler, config)
+                del sampler  # its pools of parents, before the next table builds its own
                 continue
             else:
                 _keep(run, name)

@@ -45,7 +45,7 @@ def wanted_sizes(run: Run, config: Config) -> dict[str, int]:
             raise UsageError(
                 f'"{name}" would get over {MOST_ROWS:,} rows, the most a table can. Lower --scale or --rows.'
             )
-    needed = sum(size * (1 + 8 * len(run.structure.tables[name].links)) for name, size in sizes.items())
+    needed = sum(size * (9 + 4 * len(run.structure.tables[name].links)) for name, size in sizes.items())
     if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
         raise UsageError(
             f"the links of {sum(sizes.values()):,} rows need {needed >> 30} GiB, "

@@ -17,7 +17,7 @@ from dbsynth.planning.producers import RULES_YIELD, modelled
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.schema import Kind, Link, Use
 from dbsynth.synthesis.context import gather
-from dbsynth.synthesis.links import Linker
+from dbsynth.synthesis.links import BATCH_ROWS, Linker
 from dbsynth.synthesis.model import TableModel
 from dbsynth.synthesis.referee import Fault, Judge, Referee
 from dbsynth.synthesis.remedies import MEDDLE, remedies
@@ -71,6 +71,8 @@ class TableSampler:
                 drawn = self._settle(drawn)
                 linker.rows.append(drawn.values, drawn.tokens if is_parent else None)
                 advance(len(drawn.rows))
+        if linker.size > BATCH_ROWS:
+            pa.default_memory_pool().release_unused()
 
     def _batch(self, rows: Ints, attempt: int = 0) -> Batch:
         families = self.linker.families[rows]
