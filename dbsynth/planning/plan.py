@@ -30,6 +30,7 @@ from dbsynth.planning.table_plan import TablePlan
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.declared import limits
 from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
+from dbsynth.workers import open_workers
 
 RULE_KINDS = (
     *("all", "aggregate", "agreement", "balance", "copy", "date_part", "distinct", "fixed", "formula"),
@@ -46,6 +47,7 @@ RULE_KINDS = (
         "trail",
     ),
 )
+THREADED_ROWS = 20_000  # below this, fitting a codec is mostly Python, which threads do not speed up
 _KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)
 
 
@@ -145,6 +147,22 @@ def _first_key(column: Column, field: Field) -> int:
     return max(floors)
 
 
+def _model_column(shared: tuple[SourceWorld, Config], field: Field) -> tuple[Modelled, Operand]:
+    world, config = shared
+    rows, name = world.tables[field.table], field.name
+    values, some = rows.frame.column(name), np.arange(rows.frame.training)
+    if len(some) > config.training_rows:
+        some = some[np.random.default_rng(0).random(len(some)) < config.training_rows / len(some)]
+    codec = fit_codec(
+        field, Evidence(values.take(some), rows.subjects_of(name)[some], config.k, rows.frame.total)
+    )
+    if not codec.slots:
+        codec = _grouping(codec, field, values, world)
+    # A phone number held as an integer has no arithmetic.
+    axis = None if codec.invented and codec.slots else find_axis(field, values)
+    return Modelled(name, codec), Operand((), name, axis)
+
+
 def _plan_synthesised(
     table: Table,
     fields: Mapping[str, Field],
@@ -177,16 +195,14 @@ def _plan_synthesised(
             draft.producers[name] = Constant(name, constant)
         elif _is_serial(table, column, field, (*table.uniques, *implied), world):
             draft.producers[name] = Serial(name, _first_key(column, field))
-        else:
-            values, subjects = frame.column(name), rows.subjects_of(name)
-            evidence = Evidence(values[: frame.training], subjects[: frame.training], config.k, frame.total)
-            codec = fit_codec(field, evidence)
-            if not codec.slots:
-                codec = _grouping(codec, field, values, world)
-            draft.producers[name] = Modelled(name, codec)
-            # A phone number held as an integer has no arithmetic.
-            if not (codec.invented and codec.slots):
-                operands[name] = Operand((), name, find_axis(field, values))
+    drawn = [fields[column.name] for column in table.loaded if column.name not in draft.producers]
+    # Threads, and never the cluster's workers: the source's values stay on this machine.
+    local = config.model_copy(
+        update={"ray": None, "jobs": config.jobs if frame.training > THREADED_ROWS else 1}
+    )
+    with open_workers(local) as workers:
+        for producer, operand in workers.map(_model_column, (world, config), drawn):
+            draft.producers[producer.column], operands[producer.column] = producer, operand
 
     scope = Scope(draft, world, schema, plans, operands, config.k)
     owner, leader = structure.link_for(Use.OWNER), None

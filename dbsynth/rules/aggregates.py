@@ -117,14 +117,14 @@ def _numbered(cells: TableCells, operand: Operand, link: str) -> tuple[Ints, Int
 
 
 def find_line_numbers(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[LineNumber]:
-    families = count_distinct(cells.parents(link))
+    families, ownerless = count_distinct(cells.parents(link)), (cells.parents(link) < 0).sum()
     for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
         ticks, valid = cells.ticks(operand)
         if not valid.all() or not len(ticks):
             continue
         first = int(ticks.min())
-        # Every family holds the first number, which rules out most columns without a sort.
-        if first not in (0, 1, 10) or (ticks == first).sum() < families / 2:
+        # Every family holds the first number once, which rules out most columns without a sort.
+        if first not in (0, 1, 10) or not families / 2 <= (ticks == first).sum() <= families + ownerless:
             continue
         rule = LineNumber(operand, link, first, max(first, 1))
         if (ticks > first).sum() >= SUPPORT / 2 and not rule.broken(cells):

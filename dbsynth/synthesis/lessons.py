@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dbsynth.arrays import hash_rows, run_starts, stream
+from dbsynth.arrays import count_distinct, hash_rows, run_starts, stream
 from dbsynth.config import Config
 from dbsynth.generators.interface import Examples
 from dbsynth.planning.link_plan import filling_order
@@ -23,7 +23,7 @@ from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.encoding import Encoded
 from dbsynth.synthesis.matching import repeats
 from dbsynth.synthesis.model import Feature, TableModel, TokenLayout
-from dbsynth.synthesis.restarts import CHAIN_ROWS, cut_chains
+from dbsynth.synthesis.restarts import CHAIN_ROWS, cut_chains, thin
 from dbsynth.synthesis.steering import Steering
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
@@ -135,13 +135,15 @@ class Teacher:
         follows: Mask,
         features: list[Feature] | tuple[Feature, ...],
         own: int = 0,
+        kept: Ints | slice = slice(None),
     ) -> tuple[Tokens, tuple[Slot, ...]]:
         """The context of the training rows, ending in the first `own` of their own tokens."""
         slots = list(PLACE_SLOTS)
         for feature in features:
             theirs = self.encoded[self.world.targets[feature.path[-1]]].slots
             slots += [theirs[at] for at in feature.slots]
-        context = gather(self.world, table, order, Families.of(follows), features)
+        order = order[kept]
+        context = gather(self.world, table, order, Families.of(follows)[kept], features)
         tokens = np.concatenate([context, self.world.tables[table].matrix[order, :own]], axis=1)
         return tokens, (*slots, *self.encoded[table].slots[:own])
 
@@ -154,15 +156,20 @@ class Teacher:
             exclude_unset=True
         )
         # A key of several columns counts through a family, so its chain must not be broken.
-        restarts = len(self.plans[table].sibling_key) < 2 and bool(
-            (follows != cut_chains(follows, CHAIN_ROWS)).any()
-        )
+        breakable = len(self.plans[table].sibling_key) < 2
+        restarts = breakable and bool((follows != cut_chains(follows, CHAIN_ROWS)).any())
+        kept = thin(follows, config.training_rows)
+        if not breakable or count_distinct(rows.frame.subjects[order[kept]]) < config.k:
+            kept = np.arange(len(order))
+        context, context_slots = self._context(table, order, follows, features, span.start, kept)
+        follows = (cut_chains(follows, CHAIN_ROWS) if restarts else follows)[kept]
         examples = Examples(
-            *self._context(table, order, follows, features, span.start),
-            rows.matrix[order, span],
+            context,
+            context_slots,
+            rows.matrix[order[kept], span],
             self.encoded[table].slots[span],
-            cut_chains(follows, CHAIN_ROWS) if restarts else follows,
-            rows.frame.subjects[order],
+            follows & (np.diff(kept, prepend=-2) == 1),
+            rows.frame.subjects[order[kept]],
             config.k,
             int(stream(config.seed or 0, table, part).integers(2**31)),
             config.device,
