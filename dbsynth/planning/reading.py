@@ -13,6 +13,8 @@ from dbsynth.planning.matching import askable, key_columns, match_link, match_ro
 from dbsynth.schema import Link, Role, Use
 from dbsynth.tokens import Ints, Mask
 
+# A sample of families costs a look-up for each parent that it names, so it is this share of the cap.
+FAMILY_SHARE = 0.4
 # With fewer families than this, what differs between families is learned poorly, so more rows are read:
 FEWEST_FAMILIES = 2000
 # up to this many times the cap.
@@ -107,7 +109,7 @@ class _Reader:
         width = self.rows[name].nbytes / max(len(self.rows[name]), 1)
         most = max(cap, min(MOST_CAPS * cap, MEMORY_BYTES / 2 / max(width, 1)))
         families = max(np.count_nonzero(sizes) / seen, 1)
-        wanted = float(np.clip(total * FEWEST_FAMILIES / families, cap, most))
+        wanted = float(np.clip(total * FEWEST_FAMILIES / families, cap * FAMILY_SHARE, most))
         share = wanted / total
         if share > NEARLY_ALL:
             return self._read(name)

@@ -24,7 +24,7 @@ from dbsynth.synthesis.encoding import Encoded
 from dbsynth.synthesis.matching import repeats
 from dbsynth.synthesis.model import Feature, TableModel, TokenLayout
 from dbsynth.synthesis.restarts import CHAIN_ROWS, cut_chains, thin
-from dbsynth.synthesis.steering import Steering
+from dbsynth.synthesis.steering import DATABASE_DRAWS, FEWEST_DRAWS, MOST_DRAWS, Steering
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 # A densely linked table has hundreds of ancestor columns. Past this many, the most telling are kept.
@@ -65,7 +65,8 @@ class Teacher:
             absent = int((rows.parents[owner.name] < 0).sum()) - rows.frame.orphans.get(owner.name, 0)
             ownerless = max(absent, 0) / rows.size
         layout = encoded.layout(rows.frame.training)
-        steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout))
+        draws = min(max(DATABASE_DRAWS // len(self.plans), FEWEST_DRAWS), MOST_DRAWS)
+        steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout), draws)
         self.tables[name] = TableModel(
             plan,
             layout,

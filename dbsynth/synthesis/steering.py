@@ -17,6 +17,7 @@ from dbsynth.tokens import Ints, Mask, Tokens
 
 # The cells that a table's draws may come to in all. A large table is drawn once.
 STEERED_CELLS, MOST_DRAWS = 4_000_000, 96
+DATABASE_DRAWS, FEWEST_DRAWS = 3000, 8  # each draw has a fixed cost, so many tables share these out
 REPEAT_COST = ABSENT_COST = 1.0
 SPLICES = 2
 
@@ -25,9 +26,14 @@ SPLICES = 2
 class Steering:
     measures: tuple[Measure, ...] = ()
     key: tuple[int, ...] = ()  # slots whose tokens no two siblings share
+    most_draws: int = MOST_DRAWS
 
     def draws(self, cells: int) -> int:
-        return int(np.clip(STEERED_CELLS // max(cells, 1), 1, MOST_DRAWS)) if self.measures or self.key else 1
+        return (
+            int(np.clip(STEERED_CELLS // max(cells, 1), 1, self.most_draws))
+            if self.measures or self.key
+            else 1
+        )
 
     def best(
         self, draw: Callable[[], Tokens], draws: int, aims: Tokens, follows: Mask, rng: np.random.Generator
