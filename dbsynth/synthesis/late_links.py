@@ -54,7 +54,7 @@ class LateLink:
             parents[bad] = matcher.pick(rows[bad], evenly=attempt > 2, ruled=ruled)
         if self.nullable:
             parents[looping] = -1
-        else:
+        elif looping.any():  # only then are the rows also rows of the parent table
             # The first rows are their own parents, where they have the key to be.
             looping &= np.isin(rows, matcher.candidates) & matcher.agrees(rows, rows)
             parents[looping] = rows[looping]

@@ -125,3 +125,25 @@ def test_heavy_hitters_and_the_childless_keep_their_shares(build, clone):
     )
     found = clone(source).rows("SELECT COUNT(*) FROM frog GROUP BY pond_id ORDER BY 1 DESC")
     assert [size for (size,) in found] == sizes[:152]
+
+
+def test_a_polymorphic_key_agrees_with_parents_that_are_fewer_than_its_rows(engine, build, clone):
+    site = "site_id INT NOT NULL, FOREIGN KEY (site_id) REFERENCES site (id)"
+    back = "FOREIGN KEY (draft_id) REFERENCES draft (id)"
+    source = build(
+        engine,
+        f"""
+        CREATE TABLE site (id INT PRIMARY KEY);
+        CREATE TABLE draft (id INT PRIMARY KEY, subject_type VARCHAR(20) NOT NULL,
+          subject_id INT NOT NULL, {site});
+        CREATE TABLE page (id INT PRIMARY KEY, draft_id INT, {site}, {back});
+        CREATE TABLE photo (id INT PRIMARY KEY, {site});
+        """,
+        site=[(i,) for i in range(10)],
+        draft=[(i, "Page" if i < 200 else "Photo", i % 40, i % 10) for i in range(300)],
+        page=[(i, i, i % 10) for i in range(40)],
+        photo=[(i, i % 10) for i in range(40)],
+    )
+    target = clone(source)
+    assert count(target, "draft") == 300
+    assert count(target, "draft WHERE subject_type = 'Page' AND subject_id NOT IN (SELECT id FROM page)") == 0
