@@ -34,6 +34,8 @@ class LateLink:
         weights = run.counts(link).deal(ranks, len(self.rows), 0, run.most_children(link), self.rng)
         self.matcher = Matcher(run, link, table.plan.agreements, candidates, weights, self.rng)
         self.nullable = may_lack_parent(table.plan.table, link)
+        # An arm of a polymorphic key leaves alone the rows that chose another arm.
+        self.served = (self.spooled.parents[link.name] >= 0) | (link.when is None)
         self.loops = link.parent != link.child or any(c.loops for c in table.choices if link in c.links)
         self.root = next((rule for rule in table.plan.roots if rule.link == link.name), None)
 
@@ -66,15 +68,17 @@ class LateLink:
     def realign(self, rows: Ints) -> None:
         """Follow the columns that this link shares with another, which has changed."""
         if any(agreement.declared for agreement in self.matcher.agreements):
+            rows = rows[self.served[rows]]
             parents = self.spooled.parents[self.link.name][rows]
             rows = rows[~self.matcher.agrees(rows, parents) & ((parents >= 0) | (not self.nullable))]
             self._set(rows, self.matcher.pick(rows, evenly=True, ruled=False))
 
     def lacking(self, rows: Ints) -> Mask:
-        return (self.spooled.parents[self.link.name][rows] < 0) & (not self.nullable)
+        return (self.spooled.parents[self.link.name][rows] < 0) & self.served[rows] & (not self.nullable)
 
     def repick(self, rows: Ints, attempt: int) -> None:
         """Try other parents for rows that a constraint refused."""
+        rows = rows[self.served[rows]]
         matcher, before = self.matcher, self.spooled.parents[self.link.name]
         if self.run.most_children(self.link) == 1:
             free = np.setdiff1d(matcher.candidates, np.delete(before, rows))

@@ -147,3 +147,4 @@ def test_a_polymorphic_key_agrees_with_parents_that_are_fewer_than_its_rows(engi
     target = clone(source)
     assert count(target, "draft") == 300
     assert count(target, "draft WHERE subject_type = 'Page' AND subject_id NOT IN (SELECT id FROM page)") == 0
+    assert count(target, "draft WHERE subject_type = 'Page'") == pytest.approx(200, abs=15)
