@@ -31,6 +31,8 @@ COLUMNS_JUDGED = 12
 IDENTIFYING = 0.5
 # Shorter than this, a word turns up at the end of unrelated ones.
 SHORTEST_ENDING = 6
+# A nullable key this full says whose the rows are, as a required one does.
+USUALLY_FILLED = 0.9
 
 _PARTIES = {"persons": Party.PERSON, "organisations": Party.ORGANISATION, "handlers": Party.HANDLER}
 
@@ -107,9 +109,8 @@ def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
     return {
         name: party
         for name, party in people.items()
-        if not _belongs(
-            tables[name], outgoing[name], people, own=name in detailed and bool(named_party(tables[name]))
-        )
+        if (name in detailed and named_party(tables[name]))
+        or not _belongs(glance, tables[name], outgoing[name], people)
     }
 
 
@@ -119,10 +120,8 @@ def _is_thing(table: Table) -> bool:
     return is_known(head, "people", "things") or singular(head).endswith(endings)
 
 
-def _belongs(table: Table, links: list[Link], people: Mapping[str, Party], own: bool) -> bool:
+def _belongs(glance: Glance, table: Table, links: list[Link], people: Mapping[str, Party]) -> bool:
     """Whether rows that look like people are memberships or records of those in another table."""
-    if own:
-        return False
     party = people[table.name]
     if len(table.primary_key) > 1 and set(table.primary_key) <= {
         name for link in links for name in link.columns
@@ -133,7 +132,8 @@ def _belongs(table: Table, links: list[Link], people: Mapping[str, Party], own: 
         if theirs and not is_actor(link.columns[-1]) and link.columns != table.primary_key:
             if set(link.columns) < set(table.primary_key) and len(links) > 1:
                 return True
-            if not link.optional and (theirs == party or (theirs == Party.PERSON and len(links) > 1)):
+            usual = not link.optional or glance.filled(table.name, link.columns) >= USUALLY_FILLED
+            if usual and (theirs == party or (theirs == Party.PERSON and len(links) > 1)):
                 return True
             if theirs == Party.PERSON and not named_party(table):
                 return True

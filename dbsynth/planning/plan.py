@@ -12,6 +12,7 @@ import pyarrow as pa
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Codec, Evidence, Field
+from dbsynth.codecs.text import TextCodec
 from dbsynth.codecs.wrappers import Repeating
 from dbsynth.config import ColumnConfig, Config
 from dbsynth.errors import UsageError
@@ -23,10 +24,11 @@ from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
 from dbsynth.planning.link_plan import plan_links
-from dbsynth.planning.producers import Constant, Modelled, Serial
+from dbsynth.planning.producers import Constant, Modelled, Producer, Serial
 from dbsynth.planning.siblings import arrange, natural_key, plan_series
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
+from dbsynth.privacy.crowding import most_sifted
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.declared import limits
 from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
@@ -163,6 +165,11 @@ def _model_column(shared: tuple[SourceWorld, Config], field: Field) -> tuple[Mod
     return Modelled(name, codec), Operand((), name, axis)
 
 
+def _is_sifted(producer: Producer) -> bool:
+    codec = getattr(producer, "codec", None)
+    return isinstance(codec, TextCodec) and codec.rest and len(codec.values) > 0
+
+
 def _plan_synthesised(
     table: Table,
     fields: Mapping[str, Field],
@@ -203,6 +210,10 @@ def _plan_synthesised(
     with open_workers(local) as workers:
         for producer, operand in workers.map(_model_column, (world, config), drawn):
             draft.producers[producer.column], operands[producer.column] = producer, operand
+    sifted = [field for field in drawn if _is_sifted(draft.producers[field.name])]
+    unanimous = config.model_copy(update={"k": rows.learnable})
+    for field in sifted[most_sifted(rows.learnable) :]:
+        draft.producers[field.name] = _model_column((world, unanimous), field)[0]
 
     scope = Scope(draft, world, schema, plans, operands, config.k)
     owner, leader = structure.link_for(Use.OWNER), None

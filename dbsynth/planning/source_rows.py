@@ -19,7 +19,7 @@ from dbsynth.tokens import Ints, Mask, Tokens
 
 class SourceRows:
     def __init__(self, frame: Frame, structure: TableStructure) -> None:
-        self.frame = frame
+        self.frame, self._people = frame, structure.people
         self.size = len(frame.values)
         self.parents = dict(frame.parents)
         if tree := structure.link_for(Use.TREE):
@@ -37,7 +37,9 @@ class SourceRows:
 
     @cached_property
     def _labelled(self) -> dict[str, Mask]:
-        found = {name: labels_personal(self.frame.column(name)) for name in self.frame.values.column_names}
+        # A person's row is no name and value, even where their password is "password".
+        names = [] if self._people else self.frame.values.column_names
+        found = {name: labels_personal(self.frame.column(name)) for name in names}
         return {name: rows for name, rows in found.items() if rows.any()}
 
     def subjects_of(self, column: str) -> Ints:

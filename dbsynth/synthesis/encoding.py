@@ -13,9 +13,11 @@ from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.config import Config
 from dbsynth.generators import train
 from dbsynth.generators.interface import Examples
+from dbsynth.planning.frames import Frame
 from dbsynth.planning.producers import modelled
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
+from dbsynth.privacy.crowding import blur, blur_rates
 from dbsynth.schema import Link, Role, Use
 from dbsynth.synthesis.choices import encode_choice, guessed_shares, list_choices
 from dbsynth.synthesis.model import GAP_BLOCK, Choice, TokenLayout, count_block
@@ -36,6 +38,7 @@ class Encoded:
     series_end: int = 0
     values: dict[int, np.ndarray] = field(default_factory=dict)  # by slot: what each token is worth
     measures: list[Measure] = field(default_factory=list)  # behind the owner's summaries of this table
+    blurred: float = 0.0  # the share of its columns' cells
 
     def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens, bins: Bins | None = None) -> None:
         if bins and slots:
@@ -68,7 +71,7 @@ class Encoded:
 
 
 def encode_tables(world: SourceWorld, plans: Mapping[str, TablePlan], config: Config) -> dict[str, Encoded]:
-    encoded = {name: _encode_own(world, plan, config.k) for name, plan in plans.items()}
+    encoded = {name: _encode_own(world, plan, config) for name, plan in plans.items()}
     # Children first, so that a summary can be of the children's own counts and summaries.
     for name, plan in reversed(list(plans.items())):
         if plan.structure.role == Role.SYNTHESISE and world.tables[name].learnable >= config.k:
@@ -83,13 +86,13 @@ def encode_tables(world: SourceWorld, plans: Mapping[str, TablePlan], config: Co
     return encoded
 
 
-def _encode_own(world: SourceWorld, plan: TablePlan, k: int) -> Encoded:
+def _encode_own(world: SourceWorld, plan: TablePlan, config: Config) -> Encoded:
     rows, cells = world.tables[plan.name], world.cells(plan.name)
     encoded = Encoded(rows.size)
     if plan.structure.role != Role.SYNTHESISE:
         return encoded
     for listed in list_choices(plan):
-        choice, slot, tokens = encode_choice(listed, world, k)
+        choice, slot, tokens = encode_choice(listed, world, config.k)
         encoded.choices.append(choice)
         encoded.add(choice.block, (slot,), tokens)
     drawn = list(filter(None, map(modelled, plan.producers)))
@@ -105,7 +108,21 @@ def _encode_own(world: SourceWorld, plan: TablePlan, k: int) -> Encoded:
             for name, tokens in producer.encode(cells).items():
                 bins = producer.bins if name == producer.value_block else None
                 encoded.add(name, producer.blocks[name], tokens, bins)
+    _blur(encoded, rows.frame, stream(config.seed or 0, plan.name, "blur"))
     return encoded
+
+
+def _blur(encoded: Encoded, frame: Frame, rng: np.random.Generator) -> None:
+    columns = [block[:, at] for block in encoded.tokens.values() for at in range(block.shape[1])]
+    categories = [at for at, choice in enumerate(encoded.choices) if choice.favourites is not None]
+    free, every = [*categories, *range(encoded.series_end, len(columns))], encoded.slots
+    columns, slots = [columns[at] for at in free], [every[at] for at in free]
+    rates = blur_rates(
+        [column[: frame.training] for column in columns], slots, frame.subjects[: frame.training]
+    )
+    for at in np.flatnonzero(rates):
+        columns[at][:] = blur(columns[at], rates[at], frame.subjects, rng)
+    encoded.blurred = float(rates.sum() / max(len(rates), 1))
 
 
 def _add_count(world: SourceWorld, encoded: Encoded, link: Link, k: int) -> None:

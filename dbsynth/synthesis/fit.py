@@ -58,7 +58,7 @@ def train_model(reading: Reading, config: Config, workers: Workers, progress: Pr
     gc.collect()  # the rules' views of the rows refer to one another
     pa.default_memory_pool().release_unused()
     tables = {name: replace(table, pins=reading.pins.get(name)) for name, table in model.tables.items()}
-    return replace(model, definition=reading.definition, tables=tables, notes=reading.notes)
+    return replace(model, definition=reading.definition, tables=tables, notes=reading.notes + model.notes)
 
 
 def learn(
@@ -83,7 +83,12 @@ def learn(
             advance(frames[table].training if part == "rows" else 0)
     tables = {name: _with_generators(table, generators) for name, table in teacher.tables.items()}
     orphans = {link: count for frame in frames.values() for link, count in frame.orphans.items() if count}
-    return Model(schema, None, structure, tables, orphans)
+    notes = [
+        f'"{name}" has too few subjects for its many columns, so {encoded.blurred:.0%} of its cells are blurred.'
+        for name, encoded in teacher.encoded.items()
+        if encoded.blurred >= 0.01
+    ]
+    return Model(schema, None, structure, tables, orphans, tuple(notes))
 
 
 def _train(_: None, lesson: Lesson) -> tuple[str, str, Generator]:

@@ -89,3 +89,24 @@ def test_a_column_set_to_a_constant_leaves_no_value_in_a_rule(build, output):
     assert b"bluefalcon" not in output(
         source, config={"tables": {"users": {"columns": {"project": {"constant": "x"}}}}}
     )
+
+
+def test_a_password_that_reads_like_a_label_hides_no_other_column(build, clone):
+    source = build(
+        "sqlite",
+        "CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT, password TEXT, plan TEXT)",
+        users=[(*person, "password", ("basic", "gold")[person[0] % 2]) for person in PEOPLE],
+    )
+    target = clone(source)
+    assert target.rows("SELECT DISTINCT plan FROM users ORDER BY 1") == [("basic",), ("gold",)]
+    assert not target.rows("SELECT 1 FROM users WHERE password = 'password'")
+
+
+def test_rows_named_like_people_belong_to_the_person_in_a_nullable_key(build, output):
+    source = build(
+        "sqlite",
+        USERS + "CREATE TABLE panel_members (user_id INT REFERENCES users, topic TEXT)",
+        users=PEOPLE,
+        panel_members=[(i % 100, "budget") for i in range(200)] + [(7, "Zelquirk")] * 9,
+    )
+    assert b"Zelquirk" not in output(source)
