@@ -93,6 +93,15 @@ def run_places(starts: Mask, dtype: type = np.int64) -> tuple[Ints, Ints]:
     return np.arange(len(starts), dtype=dtype) - np.repeat(first, lengths), np.repeat(lengths, lengths)
 
 
+def family_numbers(parents: Sequence[Ints]) -> Ints:
+    """A number for each combination of parents, or -1 where one of them is missing."""
+    numbers = parents[0]
+    for more in parents[1:]:
+        combined = np.unique(numbers.astype(np.int64) << 32 | more, return_inverse=True)[1]
+        numbers = np.where((numbers < 0) | (more < 0), -1, combined)
+    return numbers
+
+
 def find_rows(keys: pa.Table, among: pa.Table) -> Ints:
     """For each row of `keys`, the equal row of `among`, or -1."""
     if not len(among) or not len(keys):

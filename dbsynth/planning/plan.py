@@ -25,7 +25,7 @@ from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
 from dbsynth.planning.link_plan import plan_links
 from dbsynth.planning.producers import Constant, Modelled, Producer, Serial
-from dbsynth.planning.siblings import arrange, natural_key, plan_series
+from dbsynth.planning.siblings import arrange, family_links, natural_key, plan_series
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.crowding import most_sifted
@@ -35,7 +35,18 @@ from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
 from dbsynth.workers import open_workers
 
 RULE_KINDS = (
-    *("all", "aggregate", "agreement", "balance", "copy", "date_part", "distinct", "fixed", "formula"),
+    *(
+        "all",
+        "aggregate",
+        "agreement",
+        "balance",
+        "copy",
+        "curve",
+        "date_part",
+        "distinct",
+        "fixed",
+        "formula",
+    ),
     *(
         "key",
         "line_number",
@@ -217,12 +228,11 @@ def _plan_synthesised(
 
     scope = Scope(draft, world, schema, plans, operands, config.k)
     owner, leader = structure.link_for(Use.OWNER), None
-    in_families = owner and not structure.link_for(Use.TREE)
-    if owner and in_families:
+    if owner and not structure.link_for(Use.TREE):
         plan_line_numbers(scope, owner)
     draft.found_keys = plan_keys(scope, (*table.uniques, *implied))
-    if owner and in_families:
-        leader = arrange(draft, world, owner, operands)
+    if heads := family_links(draft, structure):
+        leader = arrange(draft, world, heads, operands)
         draft.leader = leader.column if leader else None
     subtypes = plan_subtypes(scope)
     plan_tallies(scope)
@@ -233,7 +243,7 @@ def _plan_synthesised(
     plan_orderings(scope, leader)
     plan_presences(scope, leader)
     settle_fixed(scope)
-    series = plan_series(draft, world, owner, leader, config.k) if owner and leader else None
+    series = plan_series(draft, world, heads, leader, config.k) if leader else None
     return TablePlan(
         table,
         structure,
@@ -246,11 +256,12 @@ def _plan_synthesised(
         tuple(links.agreements),
         tuple(links.distincts),
         tuple(links.roots),
-        (natural_key(draft, owner) or ()) if owner and in_families else (),
+        (natural_key(draft, heads) or ()) if heads else (),
         series,
         tuple(draft.rules),
         tuple(draft.verdicts.values()),
         subtypes,
+        grouped_by=() if owner else tuple(link.name for link in heads),
     )
 
 

@@ -23,6 +23,7 @@ from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 # After this many refusals a row stops following discovered rules, which declared constraints outrank.
 RULES_YIELD = 30
+ON_GRID = 0.97  # with this share of rows on its frequent values, a column takes no values between them
 
 
 def draw_shares(shares: np.ndarray, rows: int, rng: np.random.Generator, nothing: bool = True) -> Tokens:
@@ -211,6 +212,13 @@ class Modelled:
             self.codec.decode(tokens, Draw(np.random.default_rng(0), rows, mix(rows), len(rows)))
         )
         return (int(ticks[valid].min()), int(ticks[valid].max())) if valid.any() else axis.bounds
+
+    def grid(self, cells: Cells, own: Operand) -> Ints | None:
+        """The only ticks that the column takes, near enough, if they are few."""
+        if not self.bins or not self.bins.exact.any():
+            return None
+        grid, (ticks, valid) = np.unique(self.bins.lows[self.bins.exact]), cells.ticks(own)
+        return grid if np.isin(ticks[valid], grid).mean() >= ON_GRID else None
 
     def encode(self, cells: Cells) -> dict[str, Tokens]:
         tokens = {self.value_block: self.codec.encode(cells.text(Operand((), self.column)))}

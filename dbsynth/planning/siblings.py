@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from dbsynth.arrays import run_starts
+from dbsynth.arrays import family_numbers, run_starts
 from dbsynth.codecs.bins import fit_bins
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.producers import Numbered, Serial
@@ -15,7 +15,7 @@ from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import Series
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.dependencies import Fixed
-from dbsynth.schema import Kind, Link
+from dbsynth.schema import Kind, Link, TableStructure, Use
 from dbsynth.tokens import Ints
 
 # A series keeps a cadence when its three commonest gaps (months differ in length) cover this share.
@@ -25,22 +25,42 @@ LEAST_GAPS = 30
 LONG_FAMILY = 64
 
 
-def natural_key(draft: Draft, owner: Link) -> tuple[str, ...] | None:
+def family_links(draft: Draft, structure: TableStructure) -> tuple[Link, ...]:
+    """The links that siblings share: the owner, or else the kept parents that lead a key.
+
+    A station's readings or a currency's rates form a series, though their parent is a vocabulary's row.
+    """
+    owner = structure.link_for(Use.OWNER)
+    if owner or structure.link_for(Use.TREE):
+        return (owner,) if owner and not structure.link_for(Use.TREE) else ()
+    linked = {column for link in structure.links for column in link.columns}
+    for unique in (*draft.table.uniques, *draft.found_keys):
+        kept = [k for k in structure.links if k.use == Use.KEPT and not k.when]
+        heads = tuple(link for link in kept if set(link.columns) < set(unique.columns))
+        if heads and (key := natural_key(draft, heads)) and linked.isdisjoint(key):
+            return heads
+    return ()
+
+
+def natural_key(draft: Draft, heads: Sequence[Link]) -> tuple[str, ...] | None:
     """The columns that tell siblings apart, if a unique key says."""
+    shared = {column for link in heads for column in link.columns}
     for unique in sorted((*draft.table.uniques, *draft.found_keys), key=lambda unique: not unique.primary):
-        rest = tuple(c for c in unique.columns if c not in owner.columns and c in draft.producers)
+        rest = tuple(c for c in unique.columns if c not in shared and c in draft.producers)
         serial = any(isinstance(draft.producers[column], Serial) for column in rest)
-        if set(owner.columns) <= set(unique.columns) and rest and not serial and not unique.where:
+        if shared <= set(unique.columns) and rest and not serial and not unique.where:
             return rest
     return None
 
 
-def arrange(draft: Draft, world: SourceWorld, owner: Link, operands: dict[str, Operand]) -> Operand | None:
+def arrange(
+    draft: Draft, world: SourceWorld, heads: Sequence[Link], operands: dict[str, Operand]
+) -> Operand | None:
     """Sort the source's siblings. Returns the column they are sorted by, if it is one number or time."""
     rows, cells = world.tables[draft.table.name], world.cells(draft.table.name)
-    owners = rows.parents[owner.name][: rows.frame.training]
+    owners = family_numbers([rows.parents[link.name][: rows.frame.training] for link in heads])
     numbered = tuple(p.column for p in draft.producers.values() if isinstance(p, Numbered))
-    key = numbered[:1] or natural_key(draft, owner) or _clock(draft, world, owners, operands)
+    key = numbered[:1] or natural_key(draft, heads) or _clock(draft, world, owners, operands)
     ranks = [
         _ranks(draft, world, operands[c])[: len(owners)]
         for c in key or draft.table.primary_key
@@ -79,7 +99,9 @@ def _ranks(draft: Draft, world: SourceWorld, operand: Operand) -> np.ndarray:
     return pc.rank(values, tiebreaker="dense").to_numpy()
 
 
-def plan_series(draft: Draft, world: SourceWorld, owner: Link, own: Operand, k: int) -> Series | None:
+def plan_series(
+    draft: Draft, world: SourceWorld, heads: Sequence[Link], own: Operand, k: int
+) -> Series | None:
     """Lay the ordering column out first where a unique key, a cadence or a neighbour's rule needs that."""
     name, producer = draft.table.name, draft.modelled(own.column)
     if not producer or not own.axis:
@@ -89,7 +111,7 @@ def plan_series(draft: Draft, world: SourceWorld, owner: Link, own: Operand, k: 
     bins = fit_bins(gaps, rows.follows, rows.frame.subjects[rows.order], k, own.axis.step)
     counts = np.sort(np.unique(gaps[rows.follows & (gaps > 0)], return_counts=True)[1])
     cadence = counts[-3:].sum() >= max(CADENCE * rows.follows.sum(), LEAST_GAPS)
-    unique = natural_key(draft, owner) == (own.column,)
+    unique = natural_key(draft, heads) == (own.column,)
     neighbours = any(o.path == (next_sibling(name),) for p in draft.producers.values() for o in p.operands)
     if not (cadence or unique or neighbours or rows.follows.mean() > 1 - 1 / LONG_FAMILY):
         return None
@@ -101,7 +123,8 @@ def plan_series(draft: Draft, world: SourceWorld, owner: Link, own: Operand, k: 
         and any(isinstance(rule, Fixed) for rule in follower.adjustments)
     ]
     spacing = max(bins.low, own.axis.step) if gaps[rows.follows].min() > 0 else 0
-
-    return Series(
-        own, producer.usual(own.axis), spacing, bins if cadence else None, (producer.column, *fixed)
-    )
+    grid = producer.grid(world.cells(name), own)
+    if grid is not None and len(np.unique(np.diff(grid))) == 1:
+        grid = None
+    steady = bins if cadence and grid is None else None
+    return Series(own, producer.usual(own.axis), spacing, steady, (producer.column, *fixed), grid)

@@ -28,6 +28,7 @@ class Series:
     spacing: int  # the least distance between siblings
     gaps: Bins | None  # set when the series keeps a cadence: each value is then the last plus a gap
     columns: tuple[str, ...]  # the column itself, then those that it fixes
+    grid: Ints | None = None  # the only ticks that it takes, if they are few and unevenly spaced
 
 
 @stored
@@ -57,6 +58,7 @@ class TablePlan:
     subtypes: Subtypes | None = None
     kept_parents: dict[str, Ints] = field(default_factory=dict)  # of a LATE link, only 0 or -1
     kept_orphans: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    grouped_by: tuple[str, ...] = ()  # with no owner: the links to kept tables that siblings share
 
     @property
     def name(self) -> str:

@@ -12,7 +12,7 @@ from dbsynth.display import counted
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.matching import match_link, refers, stands_for_none
 from dbsynth.planning.producers import Serial
-from dbsynth.planning.siblings import arrange
+from dbsynth.planning.siblings import arrange, family_links
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.reporting.findings import Check, Finding
@@ -160,8 +160,8 @@ def _order_siblings(plan: TablePlan, world: SourceWorld) -> None:
     draft = Draft(plan.table, {})
     draft.producers.update((producer.column, producer) for producer in plan.producers)
     draft.found_keys = plan.found_keys
-    if owner := plan.structure.link_for(Use.OWNER):
-        arrange(draft, world, owner, plan.operands)
+    if heads := family_links(draft, plan.structure):
+        arrange(draft, world, heads, plan.operands)
 
 
 def _sizes(pair: Pair) -> Check:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dbsynth.arrays import count_distinct, run_places, run_starts
 from dbsynth.rules.cells import Operand, TableCells, render, rescale
-from dbsynth.rules.interface import SUPPORT, shuffled
+from dbsynth.rules.interface import SUPPORT, OfColumn, shuffled
 from dbsynth.schema import Link
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
@@ -19,17 +19,12 @@ _TALLY_NAME = re.compile(r"count$|^num|total|^sum|balance", re.I)
 
 
 @stored
-class Aggregate:
+class Aggregate(OfColumn):
     own: Operand
     link: str
     child: str
     factors: tuple[Operand, ...]  # the child's columns whose product is summed; with none, rows are counted
     null_if_none: bool = False
-
-    @property
-    def column(self) -> str:
-        assert self.own.column is not None
-        return self.own.column
 
     @property
     def name(self) -> str:
@@ -132,18 +127,13 @@ def find_line_numbers(cells: TableCells, own: Sequence[Operand], link: str) -> I
 
 
 @stored
-class Balance:
+class Balance(OfColumn):
     """A column adds up to the same total in every family: entries to nothing, shares to a hundred."""
 
     own: Operand
     link: str
     total: int
     signed: bool
-
-    @property
-    def column(self) -> str:
-        assert self.own.column is not None
-        return self.own.column
 
     @property
     def name(self) -> str:

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from dbsynth.arrays import hash_text, run_places, run_starts, take
 from dbsynth.rules.cells import Operand, TableCells, render
+from dbsynth.rules.interface import OfColumn
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
 
@@ -73,17 +74,12 @@ class Forest:
 
 
 @stored
-class Place:
+class Place(OfColumn):
     own: Operand
     link: str
     measure: str  # depth, tree, left or right
     first: int = 0
     per_tree: bool = False
-
-    @property
-    def column(self) -> str:
-        assert self.own.column is not None
-        return self.own.column
 
     @property
     def name(self) -> str:

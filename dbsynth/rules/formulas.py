@@ -1,4 +1,4 @@
-"""Sums and products within a row, the parts of a date, and the time between two."""
+"""Sums and products within a row, and the time between two dates."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, permutations
 
 import numpy as np
-import pyarrow as pa
 
-from dbsynth.rules.cells import Cells, Operand, TableCells, render, rescale
-from dbsynth.rules.interface import SUPPORT, probes, shuffled
+from dbsynth.rules.cells import Cells, Operand, TableCells, rescale
+from dbsynth.rules.date_parts import DatePart, find_date_parts
+from dbsynth.rules.interface import SUPPORT, Computed, probes, shuffled
 from dbsynth.rules.orderings import DAY
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
@@ -34,33 +34,8 @@ TRIPLES: tuple[Shape, ...] = (
 )
 
 
-class _Computed:
-    """What they all share: exact ticks, rendered or compared."""
-
-    own: Operand
-
-    @property
-    def column(self) -> str:
-        assert self.own.column is not None
-        return self.own.column
-
-    def compute(self, cells: Cells) -> tuple[Ints, Mask]:
-        raise NotImplementedError
-
-    def derive(self, cells: Cells) -> pa.StringArray:
-        assert self.own.axis
-        ticks, valid = self.compute(cells)
-        low, high = self.own.axis.bounds
-        cells.doubt(valid & ((ticks < low) | (ticks > high)))
-        return render(self.own.axis, ticks, valid)
-
-    def broken(self, cells: TableCells) -> int:
-        (want, known), (got, valid) = self.compute(cells), cells.ticks(self.own)
-        return int(((known != valid) | (known & (want != got))).sum())
-
-
 @stored
-class Formula(_Computed):
+class Formula(Computed):
     own: Operand
     operands: tuple[Operand, ...]
     shape: Shape
@@ -102,41 +77,11 @@ def solutions(
             yield Formula(operands[columns[0]], tuple(operands[name] for name in others), shape)
 
 
-DATE_PARTS = (
-    "year",
-    "month",
-    "day",
-    "weekday",
-    "weekday from 1",
-    "weekday from Sunday",
-    "weekday from Sunday, 1",
-)
-
-
-@stored
-class DatePart(_Computed):
-    own: Operand
-    date: Operand
-    part: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.column} = {self.part.partition(' ')[0]} of {self.date}"
-
-    @property
-    def operands(self) -> tuple[Operand, ...]:
-        return (self.date,)
-
-    def compute(self, cells: Cells) -> tuple[Ints, Mask]:
-        ticks, valid = cells.ticks(self.date)
-        return _date_part(ticks, self.part), valid
-
-
 UNITS = {"days": DAY, "hours": DAY // 24, "minutes": DAY // 1440, "seconds": 10**6, "milliseconds": 1000}
 
 
 @stored
-class Span(_Computed):
+class Span(Computed):
     """The whole units of time from one column to another."""
 
     own: Operand
@@ -163,17 +108,6 @@ def _spans(cells: TableCells, numbers: list[Operand], dates: list[Operand]) -> I
                 yield Span(numbers[at], pair, unit)
 
 
-def _date_part(ticks: Ints, part: str) -> Ints:
-    days = ticks // DAY
-    if part.startswith("weekday"):
-        # Day 0 was a Thursday.
-        return (days + 3 + ("Sunday" in part)) % 7 + part.endswith("1")
-    months = days.astype("datetime64[D]").astype("datetime64[M]")
-    if part == "day":
-        return days - months.astype("datetime64[D]").astype(np.int64) + 1
-    return months.astype(np.int64) // 12 + 1970 if part == "year" else months.astype(np.int64) % 12 + 1
-
-
 def find_formulas(
     cells: TableCells, own: Sequence[Operand], others: Sequence[Operand]
 ) -> Iterator[Formula | DatePart | Span]:
@@ -184,7 +118,7 @@ def find_formulas(
     dates = [o for o in own if o.axis and o.axis.moment]
     inherited = [o for o in others if o.axis and not o.axis.moment and _varies(cells, o)]
     candidates: list[Iterator[Formula | DatePart | Span]] = [
-        _date_parts(cells, numbers, dates),
+        find_date_parts(cells, numbers, dates),
         _spans(cells, numbers, dates),
         _formulas(cells, len(numbers), (numbers + inherited)[:MOST_FOR_PAIRS], PAIRS, 2),
         _formulas(cells, len(numbers), numbers[:MOST_FOR_TRIPLES], TRIPLES, 3),
@@ -202,16 +136,6 @@ def find_formulas(
 def _varies(cells: TableCells, operand: Operand) -> bool:
     ticks, valid = cells.ticks(operand)
     return bool(valid.sum() >= SUPPORT and np.ptp(ticks[valid]) > 0)
-
-
-def _date_parts(cells: TableCells, numbers: list[Operand], dates: list[Operand]) -> Iterator[DatePart]:
-    few = probes(cells.size, 16)
-    values = np.stack([cells.ticks(number)[0][few] for number in numbers])
-    for date in dates:
-        ticks, valid = (side[few] for side in cells.ticks(date))
-        for part in DATE_PARTS if valid.any() else ():
-            for at in np.flatnonzero((values == _date_part(ticks, part))[:, valid].all(axis=1)):
-                yield DatePart(numbers[at], date, part)
 
 
 def _formulas(

@@ -5,7 +5,8 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from dbsynth.rules.cells import Cells, Operand, TableCells
+from dbsynth.rules.cells import Cells, Operand, TableCells, render
+from dbsynth.tokens import Ints, Mask
 
 # A discovered rule needs rows that would have broken it had the columns been unrelated. With this many
 # expected, none breaking it is a one in 20,000 accident.
@@ -60,3 +61,32 @@ class Tally(Rule, Protocol):
     def column(self) -> str: ...
 
     def tally(self, cells: TableCells) -> pa.StringArray: ...
+
+
+class OfColumn:
+    """A rule about one column of its own table."""
+
+    own: Operand
+
+    @property
+    def column(self) -> str:
+        assert self.own.column is not None
+        return self.own.column
+
+
+class Computed(OfColumn):
+    """A derivation in exact ticks, which are rendered or compared."""
+
+    def compute(self, cells: Cells) -> tuple[Ints, Mask]:
+        raise NotImplementedError
+
+    def derive(self, cells: Cells) -> pa.StringArray:
+        assert self.own.axis
+        ticks, valid = self.compute(cells)
+        low, high = self.own.axis.bounds
+        cells.doubt(valid & ((ticks < low) | (ticks > high)))
+        return render(self.own.axis, ticks, valid)
+
+    def broken(self, cells: TableCells) -> int:
+        (want, known), (got, valid) = self.compute(cells), cells.ticks(self.own)
+        return int(((known != valid) | (known & (want != got))).sum())

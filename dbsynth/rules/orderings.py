@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dbsynth.codecs.interface import Axis
 from dbsynth.rules.cells import Cells, Operand, TableCells, rescale
-from dbsynth.rules.interface import SUPPORT, probes, shuffled
+from dbsynth.rules.interface import SUPPORT, OfColumn, probes, shuffled
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
 
@@ -59,18 +59,13 @@ class Ordering:
 
 
 @stored
-class Bounds:
+class Bounds(OfColumn):
     """All the orderings that one column is moved to meet."""
 
     own: Operand
     orderings: tuple[Ordering, ...]
     usual: tuple[int, int]  # the ticks that the column's codec stays between
     grid: Ints | None = None  # the only ticks that the column takes, near enough, if they are few
-
-    @property
-    def column(self) -> str:
-        assert self.own.column is not None
-        return self.own.column
 
     @property
     def name(self) -> str:

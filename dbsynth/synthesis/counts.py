@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dbsynth.stored import stored
+from dbsynth.synthesis.join_shares import JoinShares
 from dbsynth.tokens import Ints
 
 # With no source to learn from: some parents have none, most a few, and a few many.
@@ -20,6 +21,7 @@ class Counts:
     common: Ints  # the values that are not rounded
     # For parents in a forest, by depth token: 2 where all have children, 0 where none has, and otherwise 1.
     levels: Ints | None = None
+    joined: JoinShares | None = None
 
     @classmethod
     def guessed(cls) -> Counts:

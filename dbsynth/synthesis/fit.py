@@ -84,7 +84,7 @@ def learn(
     tables = {name: _with_generators(table, generators) for name, table in teacher.tables.items()}
     orphans = {link: count for frame in frames.values() for link, count in frame.orphans.items() if count}
     notes = [
-        f'"{name}" has too few subjects for its many columns, so {encoded.blurred:.0%} of its cells are blurred.'
+        f'"{name}" has few subjects and many columns, so {encoded.blurred:.0%} of its cells are blurred.'
         for name, encoded in teacher.encoded.items()
         if encoded.blurred >= 0.01
     ]

@@ -21,6 +21,7 @@ from dbsynth.synthesis.choices import find_clusters
 from dbsynth.synthesis.context import PLACE_SLOTS, Families, gather
 from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.encoding import Encoded
+from dbsynth.synthesis.join_shares import JoinShares
 from dbsynth.synthesis.matching import repeats
 from dbsynth.synthesis.model import Feature, TableModel, TokenLayout
 from dbsynth.synthesis.restarts import CHAIN_ROWS, cut_chains, thin
@@ -93,6 +94,10 @@ class Teacher:
         parents, structure = self.world.tables[link.parent], self.world.structure.tables[link.parent]
         children = self.world.children(link)[: parents.frame.training]
         counts = Counts.of(children, self.config.k)
+        if link.use in (Use.OWNER, Use.OTHER):
+            tokens, subjects = parents.matrix[: len(children)], parents.frame.subjects[: len(children)]
+            slots = self.encoded[link.parent].slots
+            counts = replace(counts, joined=JoinShares.of(tokens, slots, children, subjects, self.config.k))
         # The top of a forest of people is one person, of whom this would tell.
         if not structure.link_for(Use.TREE) or structure.role != Role.SYNTHESISE or structure.people:
             return counts
@@ -186,7 +191,8 @@ class Teacher:
         )
         known = {owner.name} if owner else set()
         for at, choice in enumerate(encoded.choices):
-            link, order, follows = choice.links[0], rows.order, rows.follows
+            # Families under kept parents come about only once the parents are chosen.
+            link, order, follows = choice.links[0], rows.order, rows.follows & (not plan.grouped_by)
             seen = features[
                 : next((i for i, f in enumerate(features) if f.path[0] not in known), len(features))
             ]

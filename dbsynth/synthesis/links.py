@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from dbsynth.arrays import hash_rows, run_starts, stream
+from dbsynth.arrays import family_numbers, hash_rows, run_starts, stream
 from dbsynth.generators.interface import Generator
 from dbsynth.planning.producers import RULES_YIELD, Numbered, draw_shares
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.schema import Link, Use
 from dbsynth.synthesis.choices import favourite_tokens
 from dbsynth.synthesis.context import Families, gather
-from dbsynth.synthesis.matching import Matcher, repeats
+from dbsynth.synthesis.matching import Clashes, Matcher
 from dbsynth.synthesis.model import Choice, TableModel
 from dbsynth.synthesis.run import Run
 from dbsynth.synthesis.spool import SpoolRows
@@ -61,6 +61,8 @@ class Linker:
         self.tokens = np.zeros((self.size, len(model.choices)), np.int16)
         for at, choice in enumerate(model.choices):
             self._choose(at, choice)
+        if self.plan.grouped_by and not model.pins:
+            self._sort_into_families()
         for path in {o.path for producer in self.plan.producers for o in producer.operands}:
             for link in (link for link in self.plan.structure.links if path == (stand_in(link.name),)):
                 self.rows.parents[path[0]] = np.zeros(self.size, np.int64)
@@ -71,8 +73,7 @@ class Linker:
         parents = parents[self._can_have_children(link, parents)]
         ownerless = round(size * self.model.ownerless) if len(parents) else size * link.optional
         least = int(self.run.needs_child(link) and size - ownerless >= len(parents))
-        tokens = self.run.count_ranks(link, parents)
-        counts = self.run.counts(link).deal(tokens, size - ownerless, least, cap, self.rng)
+        counts = self.run.deal(link, parents, size - ownerless, least, cap, self.rng)
         if link.optional:  # the rows that a unique key leaves no parent for
             ownerless = max(ownerless, size - int(counts.sum()))
         return np.repeat(np.append(parents, -1).astype(ROW), np.append(counts, ownerless))
@@ -178,16 +179,23 @@ class Linker:
         ends = np.rint(np.cumsum(shares[1:]) / shares[1:].sum() * self.size).clip(1)
         ends[0] = 1 if round(shares[1] * self.plan.rows) == 1 and ends[0] < self.size else ends[0]
         self.tokens[order, 0] = np.searchsorted(ends[:-1], np.arange(self.size), side="right") + 1
+        self._reorder(order, np.zeros(self.size, bool))
+
+    def _sort_into_families(self) -> None:
+        families = family_numbers([self.rows.parents[link] for link in self.plan.grouped_by])
+        order = np.argsort(families, kind="stable")
+        self._reorder(order, ~run_starts(families[order]) & (families[order] >= 0))
+
+    def _reorder(self, order: Ints, follows: Mask) -> None:
         self.tokens = self.tokens[order]
         self.rows.parents = {link: parents[order] for link, parents in self.rows.parents.items()}
-        self.families = Families.of(np.zeros(self.size, bool))
+        self.families = Families.of(follows)
 
     def _match(self, choice: Choice, link: Link, rows: Ints, tokens: Tokens) -> Ints:
         candidates = self.run.candidates(link)
         if choice.favourites is not None:
             return self._match_kept(choice, link, rows, tokens, candidates)
-        counted, most = self.run.count_ranks(link, candidates), self.run.most_children(link)
-        weights = self.run.counts(link).deal(counted, len(rows), 0, most, self.rng)
+        weights = self.run.deal(link, candidates, len(rows), 0, self.run.most_children(link), self.rng)
         clusters = (
             choice.clusters.of(self.run.tables[link.parent].tokens(candidates)) if choice.clusters else None
         )
@@ -216,17 +224,12 @@ class Linker:
         parents[wrong] = matcher.pick(rows[wrong])
         return parents
 
-    def _clashes(self, link: Link) -> Callable[[Ints], Mask] | None:
-        """Tells which rows repeat another's links where a key or a rule forbids it."""
+    def _clashes(self, link: Link) -> Clashes | None:
         filled = [k for k in self.plan.structure.links if k.name in self.rows.parents and k.use != Use.LATE]
         keys = [key for key in self.run.link_keys(self.name, filled) if link in key and len(key) > 1]
+        rests = [hash_rows([self.rows.parents[k.name] for k in key if k != link]) for key in keys]
         others = [self.rows.parents[rule.earlier] for rule in self.plan.distincts if rule.link == link.name]
-
-        def clashes(parents: Ints) -> Mask:
-            found = [repeats(hash_rows([self.rows.parents[k.name] for k in key])) for key in keys]
-            return np.any([*found, *(other == parents for other in others)], axis=0) & (parents >= 0)
-
-        return clashes if keys or others else None
+        return Clashes(rests, others) if keys or others else None
 
     def _record(self, at: int, choice: Choice, rows: Ints) -> None:
         """Make the choice's token say which parent the row got, since its own columns are drawn by it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from dbsynth.rules.agreements import Agreement
 from dbsynth.rules.cells import World
 from dbsynth.schema import Link
 from dbsynth.synthesis.pools import Pool
-from dbsynth.tokens import Ints, Mask, Tokens
+from dbsynth.tokens import ROW, Ints, Mask, Tokens
 
 SWAP_ROUNDS, TRADE_ROUNDS = 12, 60
+MOST_TRIES, TRIED_SWAPS, NEAREST_SWAP = 64, 2_000_000, 64  # of one row and of all, in a round; places away
 UNWISHED = 0.02  # what a cluster that a row never drew is worth, against 1 for each time it drew one
 
 
@@ -28,6 +30,32 @@ def repeats(keys: Hashes) -> Mask:
         rows = rows[np.argsort(keys[rows], kind="stable")]
         repeated[rows[~run_starts(keys[rows])]] = True
     return repeated
+
+
+@dataclass
+class Clashes:
+    """Where a key or a rule forbids a row to repeat another's links, or to name one parent twice."""
+
+    rests: list[Hashes]  # for each unique key: every row's other links in it
+    others: list[Ints]  # parents that the row's must differ from
+    _taken: list[Hashes] = field(default_factory=list)
+
+    def find(self, parents: Ints) -> Ints:
+        """The rows that clash. `allows` then answers for this state."""
+        keys = [hash_rows([rest, parents]) for rest in self.rests]
+        clashing = np.any([*map(repeats, keys), *(other == parents for other in self.others)], axis=0)
+        rows = np.flatnonzero(clashing & (parents >= 0))
+        self._taken = [np.sort(key) for key in keys] if len(rows) else []
+        return rows
+
+    def allows(self, rows: Ints, parents: Ints) -> Mask:
+        allowed = np.ones(len(rows), bool)
+        for rest, taken in zip(self.rests, self._taken, strict=True):
+            keys = hash_rows([rest[rows], parents])
+            allowed &= taken[np.searchsorted(taken, keys).clip(max=len(taken) - 1)] != keys
+        for other in self.others:
+            allowed &= other[rows] != parents
+        return allowed
 
 
 class Matcher:
@@ -101,8 +129,7 @@ class Matcher:
         """
         some = np.flatnonzero(parents >= 0)
         groups = _combine(self._own(rows[some]), len(some))
-        clusters = np.zeros(self.world.tables[self.link.parent].size, np.int64)
-        clusters[self.candidates] = self._clusters
+        clusters = self._cluster_of()
 
         def liking(who: Ints, whom: Ints) -> np.ndarray:
             return (wishes[who] == clusters[parents[whom], None]).sum(axis=1) + UNWISHED
@@ -115,25 +142,48 @@ class Matcher:
             swap = self.rng.random(len(a)) * liking(a, a) * liking(b, b) < liking(a, b) * liking(b, a)
             parents[a[swap]], parents[b[swap]] = parents[b[swap]], parents[a[swap]]
 
-    def untangle(self, parents: Ints, clashes: Callable[[Ints], Mask]) -> None:
-        """Swap the parents of clashing rows with others' of their group, which keeps every parent's count."""
-        bad = np.flatnonzero(clashes(parents))
+    def untangle(self, parents: Ints, clashes: Clashes) -> None:
+        """Swap the parents of clashing rows with others' of their group, which keeps every parent's count.
+
+        Partners are sought among parents of the same cluster first, and then ever further off.
+        """
+        bad = clashes.find(parents)
         if not len(bad):
             return
-        rows = np.flatnonzero(parents >= 0)
-        groups = _combine(self._own(rows), len(rows))
-        partners = Pool(rows, groups, np.zeros(len(rows), np.int64), np.ones(len(rows)), self.rng)
+        line = self.rng.permutation(np.flatnonzero(parents >= 0))
+        groups = _combine(self._own(line), len(line))
+        if len(self.agreements) or self._clusters.any():
+            order = np.lexsort((self._cluster_of()[parents[line]], groups))
+            line, groups = line[order], groups[order]
+        places = np.zeros(len(parents), ROW)
+        places[line] = np.arange(len(line))
         for _ in range(SWAP_ROUNDS):
-            others = partners.pick(_combine(self._own(bad), len(bad)), self.rng, evenly=True)
-            free = ~repeats(others.astype(np.uint64)) & ~np.isin(others, bad)
-            first, second = bad[free], others[free]
+            at = places[bad]
+            firsts, ends = (np.searchsorted(groups, groups[at], side) for side in ("left", "right"))
+            partners, waiting = np.full(len(bad), -1), np.arange(len(bad))
+            for turn in range(min(MOST_TRIES, TRIED_SWAPS // len(bad) + 1)):
+                reach = np.minimum(ends - firsts, NEAREST_SWAP << min(turn, 30))[waiting]
+                lows, highs = (
+                    np.maximum(firsts[waiting], at[waiting] - reach),
+                    np.minimum(ends[waiting], at[waiting] + reach),
+                )
+                rows, others = bad[waiting], line[self.rng.integers(lows, highs)]
+                found = clashes.allows(rows, parents[others]) & clashes.allows(others, parents[rows])
+                partners[waiting[found]], waiting = others[found], waiting[~found]
+                if not len(waiting):
+                    break
+            free = (partners >= 0) & ~repeats(partners.astype(np.uint64))
+            free &= ~np.isin(partners, bad[free])
+            first, second = bad[free], partners[free]
             parents[first], parents[second] = parents[second], parents[first]
-            # A swap that spoils a sound row is taken back.
-            undo = clashes(parents)[second]
-            parents[first[undo]], parents[second[undo]] = parents[second[undo]], parents[first[undo]]
-            bad = np.flatnonzero(clashes(parents))
-            if not len(bad):
+            bad = clashes.find(parents)
+            if not len(bad) or not (partners >= 0).any():
                 return
+
+    def _cluster_of(self) -> Ints:
+        clusters = np.zeros(self.world.tables[self.link.parent].size, np.int64)
+        clusters[self.candidates] = self._clusters
+        return clusters
 
 
 def _combine(codes: Sequence[Hashes], size: int) -> Hashes:

@@ -151,12 +151,24 @@ def _lay_out(series: Series, producer: Modelled, sheet: Sheet, batch: Batch) -> 
         ticks = (ticks - sums)[~follows][family] + sums
     else:
         ticks = ticks[np.lexsort((ticks, family))]
-    # A family too long for the source's range runs on past its end.
-    spans = (np.bincount(family) - 1.0) * series.spacing
-    tops = np.minimum(np.maximum(series.usual[1] - series.usual[0], spans), axis.bounds[1] - series.usual[0])
-    _space(ticks, follows, series.spacing, series.usual[0] + tops.astype(np.int64)[family])
+    if series.grid is None:
+        ticks = _spaced(ticks, follows, series.spacing, series.usual, axis.bounds[1])
+    else:
+        last = len(series.grid) - 1
+        places = np.searchsorted(series.grid, ticks).clip(max=last)
+        places = _spaced(places, follows, min(series.spacing, 1), (0, last), last + len(ticks))
+        ticks = series.grid[places.clip(0, last)] + (places - last).clip(0) * series.spacing
     values = axis.text(np.clip(ticks, *axis.bounds))
     return producer.bounds.adjust(values, sheet) if producer.bounds else values
+
+
+def _spaced(ticks: Ints, follows: Mask, spacing: int, usual: tuple[int, int], most: int) -> Ints:
+    """Siblings moved `spacing` apart. A family too long for the usual range runs on past its end."""
+    family = np.cumsum(~follows) - 1
+    spans = (np.bincount(family) - 1.0) * spacing
+    tops = np.minimum(np.maximum(usual[1] - usual[0], spans), most - usual[0])
+    _space(ticks, follows, spacing, usual[0] + tops.astype(np.int64)[family])
+    return ticks
 
 
 @numba.njit(cache=True, nogil=True)

@@ -13,6 +13,7 @@ from dbsynth.arrays import present
 from dbsynth.rules.cells import World
 from dbsynth.schema import Kind, Link, Schema, Unique, Use
 from dbsynth.synthesis.counts import Counts
+from dbsynth.synthesis.join_shares import MOST_PARENTS
 from dbsynth.synthesis.model import Model, count_block
 from dbsynth.synthesis.spool import Spool, SpoolRows
 from dbsynth.tokens import MAX_TOKENS, Ints
@@ -54,6 +55,16 @@ class Run(World):
 
     def counts(self, link: Link) -> Counts:
         return self.model.tables[link.child].counts.get(link.name) or Counts.guessed()
+
+    def deal(
+        self, link: Link, parents: Ints, total: int, least: int, most: int, rng: np.random.Generator
+    ) -> Ints:
+        """How many of `total` children each of the parents gets."""
+        profile, ranks = self.counts(link), self.count_ranks(link, parents)
+        counts = profile.deal(ranks, total, least, most, rng)
+        if profile.joined and len(parents) <= MOST_PARENTS:
+            profile.joined.apply(counts, self.tables[link.parent].tokens(parents), ranks, rng)
+        return counts
 
     def count_ranks(self, link: Link, parents: Ints) -> Ints:
         """For each parent, a number that is higher the more children it should have."""

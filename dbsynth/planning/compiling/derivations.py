@@ -12,8 +12,10 @@ from dbsynth.planning.draft import FOUND
 from dbsynth.planning.producers import Derived
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.copies import Copy, find_copies
+from dbsynth.rules.curves import find_curves
 from dbsynth.rules.declared import equations
 from dbsynth.rules.formulas import find_formulas, solutions
+from dbsynth.rules.interface import Derivation
 from dbsynth.schema import Kind, Use
 
 
@@ -41,15 +43,20 @@ def plan_copies(scope: Scope, declared: Iterable[Copy], leader: Operand | None) 
 def plan_formulas(scope: Scope) -> None:
     own = [operand for operand in scope.operands.values() if operand.axis]
     for rule in find_formulas(scope.cells, own, [o for o in scope.inherited() if not _is_own(scope, o)]):
-        producer, nullable = (
-            scope.draft.modelled(rule.column),
-            scope.draft.table.by_name[rule.column].nullable,
-        )
-        safe = nullable or all(_never_null(scope, o) or _always_drawn(scope, o) for o in rule.operands)
-        if producer and not is_decided(producer) and safe and scope.draft.allows(rule):  # noqa: SIM102
-            if scope.draft.depend(rule.column, rule.operands):
-                scope.draft.producers[rule.column] = Derived(rule)
-                scope.draft.accept(rule)
+        _derive(scope, rule, FOUND)
+    for curve in find_curves(scope.cells, scope.free(), scope.rows.frame.subjects, scope.k):
+        if not scope.draft.constrained(curve.column):
+            _derive(scope, curve, FOUND if curve.exact else "holds in every source row; kept approximately")
+
+
+def _derive(scope: Scope, rule: Derivation, reason: str) -> None:
+    producer, nullable = scope.draft.modelled(rule.column), scope.draft.table.by_name[rule.column].nullable
+    safe = nullable or all(_never_null(scope, o) or _always_drawn(scope, o) for o in rule.operands)
+    if not producer or is_decided(producer) or not safe:
+        return
+    if scope.draft.allows(rule) and scope.draft.depend(rule.column, rule.operands):
+        scope.draft.producers[rule.column] = Derived(rule)
+        scope.draft.accept(rule, reason)
 
 
 def plan_equations(scope: Scope, fields: Mapping[str, Field]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from dbsynth.arrays import count_distinct
@@ -18,10 +19,25 @@ def plan_fixed(scope: Scope, leader: Operand | None) -> None:
         return bool(producer and not is_decided(producer) and not scope.draft.constrained(column))
 
     columns = list(filter(unclaimed, scope.varying()))
-    for rule in find_fixed(scope.cells, columns, _determinants(scope, leader), scope.release, unclaimed):
+    rules = find_fixed(scope.cells, columns, _determinants(scope, leader), scope.release, unclaimed)
+    for rule in _complete_first(rules):
         producer = scope.draft.modelled(rule.column)
-        if producer and scope.draft.allows(rule) and scope.draft.depend(rule.column, rule.operands):
-            scope.draft.producers[rule.column] = replace(producer, adjustments=(*producer.adjustments, rule))
+        if producer and unclaimed(rule.column) and scope.draft.allows(rule):  # noqa: SIM102
+            if scope.draft.depend(rule.column, rule.operands):
+                scope.draft.producers[rule.column] = replace(
+                    producer, adjustments=(*producer.adjustments, rule)
+                )
+
+
+def _complete_first(rules: Iterable[Fixed]) -> Iterator[Fixed]:
+    """A mapping that lists every value is exact. One that does not only makes rows agree with each other."""
+    partial = []
+    for rule in rules:
+        if rule.complete:
+            yield rule
+        else:
+            partial.append(rule)
+    yield from partial
 
 
 def settle_fixed(scope: Scope) -> None:
@@ -67,7 +83,7 @@ def _determinants(scope: Scope, leader: Operand | None) -> list[Operand]:
         for c, o in scope.operands.items()
         if c not in late and not isinstance(scope.draft.producers[c], Tallied | Constant)
     ]
-    distinct = {o.column: count_distinct(scope.cells.hashes(o)[:5000]) for o in own}
+    distinct = {o.column: count_distinct(scope.cells.hashes(o)[:: scope.cells.size // 5000 + 1]) for o in own}
     return sorted(
         (o for o in own if distinct[o.column] > 1), key=lambda o: (o is not leader, distinct[o.column])
     )

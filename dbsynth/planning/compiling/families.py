@@ -30,7 +30,7 @@ def plan_keys(scope: Scope, known: tuple[Unique, ...]) -> tuple[Unique, ...]:
         for k in scope.links
         if k.use in early and not k.when and set(k.columns) <= set(scope.operands)
     ]
-    owned = scope.links and scope.links[0].use == Use.OWNER
+    owned = scope.links and scope.links[0].use in (Use.OWNER, Use.KEPT)
     # An amount or an invented name differs between siblings by nature, which makes it no key.
     columns = [c for c in scope.varying() if owned and _is_label(scope, c)]
     found = list(filter(scope.draft.allows, find_keys(scope.cells, links, columns, known)))
