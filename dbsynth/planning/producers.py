@@ -26,6 +26,10 @@ RULES_YIELD = 30
 ON_GRID = 0.97  # with this share of rows on its frequent values, a column takes no values between them
 
 
+def value_block(column: str) -> str:
+    return f"value of {column}"
+
+
 def draw_shares(shares: np.ndarray, rows: int, rng: np.random.Generator, nothing: bool = True) -> Tokens:
     """Tokens in their overall proportions, as exactly as `rows` allows. Token 0 only if `nothing`."""
     weights = shares.astype(float)
@@ -177,7 +181,7 @@ class Modelled:
 
     @property
     def value_block(self) -> str:
-        return f"value of {self.column}"
+        return value_block(self.column)
 
     @property
     def offset_block(self) -> str:

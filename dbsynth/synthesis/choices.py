@@ -18,11 +18,11 @@ from dbsynth.schema import Link, Table, Use
 from dbsynth.synthesis.association import coarsen, strongest_ties
 from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.model import Choice, Clusters
-from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
+from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Slot, Tokens
 
 DEEPEST = 255  # a deeper forest is cut there, since its levels are drawn one after another
 CLUSTER_GROUPS = (14, 6, 6)  # for the three slots most tied to the context; their product fits one slot
-LEAST_TIE = 6.0
+LEAST_TIE, ECHO = 6.0, 0.7
 # With no source to learn from: the shares of no parent and of one, and of a forest's levels.
 GUESSED_PRESENCE, GUESSED_DEPTHS = (0.2, 0.8), (0, 0.25, 0.4, 0.25, 0.1)
 
@@ -82,15 +82,25 @@ def guessed_shares(choice: Choice, slot: Slot) -> np.ndarray:
 
 
 def find_clusters(
-    parents: Tokens, parent_slots: Sequence[Slot], context: Tokens, context_slots: Sequence[Slot]
+    parents: Tokens,
+    parent_slots: Sequence[Slot],
+    context: Tokens,
+    context_slots: Sequence[Slot],
+    follows: Mask,
+    fine: bool,
 ) -> Clusters | None:
-    """Cluster the parents by what about them goes with the context of the rows that chose them."""
+    """Cluster the parents by what about them goes with the rows that chose them, or with their siblings' parents."""
     ties = strongest_ties(parents, parent_slots, context, context_slots)
-    slots = np.array(
-        [at for at in np.argsort(-ties, kind="stable")[: len(CLUSTER_GROUPS)] if ties[at] >= LEAST_TIE],
-        np.int64,
-    )
-    if not len(slots):
+    later = np.flatnonzero(follows[1:]) + 1
+    ties = np.maximum(ties, strongest_ties(parents[later], parent_slots, parents[later - 1], parent_slots))
+    slots: list[int] = []
+    while len(slots) < len(CLUSTER_GROUPS) and ties.max(initial=0) >= LEAST_TIE:
+        slots.append(best := int(ties.argmax()))
+        # What only echoes a chosen slot would add nothing to it.
+        echoes = strongest_ties(parents, parent_slots, parents[:, [best]], [parent_slots[best]])
+        ties -= ECHO * echoes.clip(0)
+        ties[slots] = 0
+    if not slots:
         return None
     # The strongest tie is the leading digit, so that a neighbouring cluster is a like one.
     sizes = CLUSTER_GROUPS[: len(slots)]
@@ -98,4 +108,4 @@ def find_clusters(
         coarsen(parents[:, at], parent_slots[at], sizes[i]) * prod(sizes[i + 1 :])
         for i, at in enumerate(slots)
     ]
-    return Clusters(slots, tuple(parts), prod(sizes))
+    return Clusters(np.array(slots), tuple(parts), prod(sizes), prod(sizes[1:]) * fine)

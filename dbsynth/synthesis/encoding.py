@@ -38,6 +38,7 @@ class Encoded:
     series_end: int = 0
     values: dict[int, np.ndarray] = field(default_factory=dict)  # by slot: what each token is worth
     measures: list[Measure] = field(default_factory=list)  # behind the owner's summaries of this table
+    other_measures: dict[str, tuple[Measure, ...]] = field(default_factory=dict)  # by link
     blurred: float = 0.0  # the share of its columns' cells
 
     def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens, bins: Bins | None = None) -> None:
@@ -156,7 +157,13 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
         )
         rng = stream(config.seed or 0, link.name, "summaries")
         tokens[~whole] = train("tree", known).sample(matrix[~whole], alone[~whole], rng)
-    for at, (_, _, measure) in enumerate(found, len(parent.slots)):
-        if owns and measure and measure.slot >= child.series_end and len(measure.centres):
-            child.measures.append(replace(measure, summary=at))
+    measures = [
+        replace(measure, summary=at)
+        for at, (_, _, measure) in enumerate(found, len(parent.slots))
+        if measure and measure.slot >= child.series_end and len(measure.centres)
+    ]
+    if owns:
+        child.measures = measures
+    elif means := tuple(measure for measure in measures if measure.scores is not None):
+        child.other_measures[link.name] = means
     parent.add(f"summaries of {link.name}", slots, tokens)

@@ -23,7 +23,7 @@ from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.encoding import Encoded
 from dbsynth.synthesis.join_shares import JoinShares
 from dbsynth.synthesis.matching import repeats
-from dbsynth.synthesis.model import Feature, TableModel, TokenLayout
+from dbsynth.synthesis.model import Choice, Feature, TableModel, TokenLayout
 from dbsynth.synthesis.restarts import CHAIN_ROWS, cut_chains, thin
 from dbsynth.synthesis.steering import DATABASE_DRAWS, FEWEST_DRAWS, MOST_DRAWS, Steering
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
@@ -31,6 +31,8 @@ from dbsynth.tokens import Ints, Mask, Slot, Tokens
 # A densely linked table has hundreds of ancestor columns. Past this many, the most telling are kept.
 MOST_FEATURES = 96
 MOST_ANCESTORS = 40
+
+Wishes = tuple[Tokens, tuple[Slot, ...]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ class Teacher:
             ownerless = max(absent, 0) / rows.size
         layout = encoded.layout(rows.frame.training)
         draws = min(max(DATABASE_DRAWS // len(self.plans), FEWEST_DRAWS), MOST_DRAWS)
-        steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout), draws)
+        steering = Steering(
+            tuple(encoded.measures), self._key_slots(plan, layout), draws, encoded.other_measures
+        )
         self.tables[name] = TableModel(
             plan,
             layout,
@@ -154,7 +158,14 @@ class Teacher:
         return tokens, (*slots, *self.encoded[table].slots[:own])
 
     def _lesson(
-        self, table: str, part: str, order: Ints, follows: Mask, features: tuple[Feature, ...], span: slice
+        self,
+        table: str,
+        part: str,
+        order: Ints,
+        follows: Mask,
+        features: tuple[Feature, ...],
+        span: slice,
+        wishes: Wishes | None = None,
     ) -> Lesson:
         rows, config = self.world.tables[table], self.config
         kind = config.generator if part == "rows" else "tree"
@@ -169,11 +180,12 @@ class Teacher:
             kept = np.arange(len(order))
         context, context_slots = self._context(table, order, follows, features, span.start, kept)
         follows = (cut_chains(follows, CHAIN_ROWS) if restarts else follows)[kept]
+        tokens, slots = wishes or (rows.matrix[:, span], self.encoded[table].slots[span])
         examples = Examples(
             context,
             context_slots,
-            rows.matrix[order[kept], span],
-            self.encoded[table].slots[span],
+            tokens[order[kept]],
+            slots,
             follows & (np.diff(kept, prepend=-2) == 1),
             rows.frame.subjects[order[kept]],
             config.k,
@@ -196,27 +208,43 @@ class Teacher:
             seen = features[
                 : next((i for i, f in enumerate(features) if f.path[0] not in known), len(features))
             ]
-            choice = replace(choice, features=len(seen))
+            choice, wishes = replace(choice, features=len(seen)), None
             if link.use == Use.TREE and owner:
                 owners = rows.parents[owner.name][order]
                 order = order[np.lexsort((rows.matrix[order, at], owners))]
                 follows = ~run_starts(np.sort(owners)) & (np.sort(owners) >= 0)
             elif link.use == Use.OTHER and not link.when and self.config.ancestors:
-                parents, linked = self.world.tables[link.parent], rows.parents[link.name][order] >= 0
-                context, slots = self._context(plan.name, order, follows, seen, at)
-                theirs = parents.tokens(rows.parents[link.name][order[linked]])
-                if clusters := find_clusters(theirs, self.encoded[link.parent].slots, context[linked], slots):
-                    choice = replace(choice, clusters=clusters)
-                    rows.matrix[:, at] *= (clusters.of(parents.tokens(rows.parents[link.name])) + 1).astype(
-                        np.int16
-                    )
-                    encoded.add(
-                        choice.block, (Slot(clusters.size + 1, clusters.size + 1),), rows.matrix[:, at]
-                    )
+                choice, wishes = self._clustered(plan, at, choice, follows, seen)
             encoded.choices[at] = choice
             known |= {arm.name for arm in choice.links if arm.use != Use.TREE}
-            if np.ptp(rows.matrix[order, at]):
-                yield self._lesson(plan.name, choice.block, order, follows, seen, slice(at, at + 1))
+            if np.ptp(wishes[0][order] if wishes else rows.matrix[order, at], axis=0).any():
+                yield self._lesson(plan.name, choice.block, order, follows, seen, slice(at, at + 1), wishes)
+
+    def _clustered(
+        self, plan: TablePlan, at: int, choice: Choice, follows: Mask, seen: tuple[Feature, ...]
+    ) -> tuple[Choice, Wishes | None]:
+        """The choice with its parents' clusters, which become its tokens, and what the rows wished for."""
+        rows, link = self.world.tables[plan.name], choice.links[0]
+        linked, slots = rows.parents[link.name] >= 0, self.encoded[link.parent].slots
+        theirs = self.world.tables[link.parent].tokens(rows.parents[link.name])
+        context, context_slots = self._context(plan.name, rows.order, follows, seen, at)
+        some = linked[rows.order]
+        # Within the small groups that an agreement leaves, a parent's very token is seldom to be had.
+        fine = not any(agreement.link == link.name for agreement in plan.agreements)
+        clusters = find_clusters(
+            theirs[rows.order[some]], slots, context[some], context_slots, follows[some], fine
+        )
+        if not clusters:
+            return choice, None
+        rows.matrix[:, at] *= (clusters.of(theirs) + 1).astype(np.int16)
+        self.encoded[plan.name].add(
+            choice.block, (Slot(clusters.size + 1, clusters.size + 1),), rows.matrix[:, at]
+        )
+        wished = Slot(clusters.beneath + 1, clusters.beneath + 1), slots[clusters.slots[0]]
+        return replace(choice, clusters=clusters), (
+            clusters.wishes(theirs) * linked[:, None],
+            wished,
+        ) if fine else None
 
     def _row_lessons(self, plan: TablePlan, features: tuple[Feature, ...]) -> Iterator[Lesson]:
         rows, encoded = self.world.tables[plan.name], self.encoded[plan.name]

@@ -37,7 +37,7 @@ class _Question:
 
 
 def _answer(generator: Generator, question: _Question) -> Tokens:
-    return generator.sample(question.context, question.follows, stream(*question.seed))[:, 0]
+    return generator.sample(question.context, question.follows, stream(*question.seed))
 
 
 class Linker:
@@ -126,9 +126,10 @@ class Linker:
             yield edges[at], edges[at + 1]
 
     def _draw(self, at: int, choice: Choice, turn: int = 0) -> Tokens:
+        """Each row's token and, where the choice's clusters are fine, the token of the parent it wishes for."""
         shares = self.model.layout.shares[choice.block][0]
         if choice.generator is None or not self.size:
-            return draw_shares(shares, self.size, self.rng, choice.nullable)
+            return draw_shares(shares, self.size, self.rng, choice.nullable)[:, None]
 
         def ask(rows: slice) -> _Question:
             numbers, families = np.arange(rows.start, rows.stop), self.families[rows]
@@ -140,11 +141,13 @@ class Linker:
             list(self.run.workers.map(_answer, choice.generator, map(ask, self.batches())))
         )
         if not choice.nullable or choice.links[0].use == Use.TREE:
-            tokens[tokens == 0] = draw_shares(shares, int((tokens == 0).sum()), self.rng, nothing=False)
+            lacking = tokens[:, 0] == 0
+            tokens[lacking, 0] = draw_shares(shares, int(lacking.sum()), self.rng, nothing=False)
         return tokens
 
     def _choose(self, at: int, choice: Choice) -> None:
-        tokens = self.tokens[:, at] = self._draw(at, choice)
+        drawn = self._draw(at, choice)
+        tokens = self.tokens[:, at] = drawn[:, 0]
         for arm, link in enumerate(choice.links, 1):
             parents = self.rows.parents[link.name] = np.full(self.size, -1, ROW)
             rows: Ints = np.arange(self.size, dtype=ROW)[tokens == arm if link.when else tokens > 0]
@@ -153,10 +156,10 @@ class Linker:
             elif link.use == Use.LATE:
                 parents[rows] = 0
             else:
-                matched = self._match(choice, link, rows, tokens[rows])
+                matched = self._match(choice, link, rows, drawn[rows])
                 if choice.clusters and self.matchers[link.name].agreements and self.size <= TRADED_ROWS:
                     wishes = np.stack(
-                        [self._draw(at, choice, turn)[rows] - 1 for turn in range(WISHES)], axis=1
+                        [self._draw(at, choice, turn)[rows, 0] - 1 for turn in range(WISHES)], axis=1
                     )
                     self.matchers[link.name].trade(rows, matched, wishes)
                 parents[rows] = matched
@@ -191,18 +194,22 @@ class Linker:
         self.rows.parents = {link: parents[order] for link, parents in self.rows.parents.items()}
         self.families = Families.of(follows)
 
-    def _match(self, choice: Choice, link: Link, rows: Ints, tokens: Tokens) -> Ints:
+    def _match(self, choice: Choice, link: Link, rows: Ints, wishes: Tokens) -> Ints:
         candidates = self.run.candidates(link)
         if choice.favourites is not None:
-            return self._match_kept(choice, link, rows, tokens, candidates)
+            return self._match_kept(choice, link, rows, wishes[:, 0], candidates)
         weights = self.run.deal(link, candidates, len(rows), 0, self.run.most_children(link), self.rng)
         clusters = (
-            choice.clusters.of(self.run.tables[link.parent].tokens(candidates)) if choice.clusters else None
+            choice.clusters.places(self.run.tables[link.parent].tokens(candidates))
+            if choice.clusters
+            else None
         )
         matcher = self.matchers[link.name] = Matcher(
             self.run, link, self.plan.agreements, candidates, weights, self.rng, clusters
         )
-        return matcher.deal(rows, tokens - 1 if choice.clusters else None)
+        if not choice.clusters:
+            return matcher.deal(rows)
+        return matcher.deal(rows, choice.clusters.wished_places(wishes), choice.clusters.beneath)
 
     def _match_kept(self, choice: Choice, link: Link, rows: Ints, tokens: Tokens, candidates: Ints) -> Ints:
         favourites, shares = choice.favourites, self.model.layout.shares[choice.block][0]

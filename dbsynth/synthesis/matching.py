@@ -107,9 +107,20 @@ class Matcher:
                 parents[some] = self._pool(active).pick(blank, self.rng)
         return parents
 
-    def deal(self, rows: Ints, clusters: np.ndarray | None = None) -> Ints:
+    def deal(self, rows: Ints, clusters: np.ndarray | None = None, beneath: int = 0) -> Ints:
+        """With `beneath`, a cluster is a leading digit times that, plus a lesser digit that is matched apart."""
         wanted = np.broadcast_to(np.int64(0), len(rows)) if clusters is None else clusters
-        return self._match(rows, True, lambda pool, groups, some: pool.deal(groups, wanted[some], self.rng))
+        parents = self._match(
+            rows, True, lambda pool, groups, some: pool.deal(groups, wanted[some], self.rng)
+        )
+        if beneath > 1 and not self.agreements and parents.min(initial=0) >= 0:
+            # A few rows too many for one leading digit shift all the rest, and by more than a lesser digit.
+            order = np.arange(len(rows), dtype=ROW)
+            self.rng.shuffle(order)
+            got = self._cluster_of().astype(np.int16)[parents[order]]
+            wished = got - got % beneath + wanted[order] % beneath
+            parents[order[np.argsort(wished, kind="stable")]] = parents[order[np.argsort(got, kind="stable")]]
+        return parents
 
     def pick(self, rows: Ints, evenly: bool = False, ruled: bool = True) -> Ints:
         return self._match(rows, ruled, lambda pool, groups, _: pool.pick(groups, self.rng, evenly))

@@ -60,12 +60,33 @@ class Clusters:
     slots: Ints
     parts: tuple[Ints, ...]  # per slot: what each token adds to the cluster's number
     size: int = 1
+    # Set where a row draws the first slot's very token, such as a season, and then one of so many clusters.
+    beneath: int = 0
 
     def of(self, tokens: Tokens) -> Ints:
         numbers = np.zeros(len(tokens), np.int64)
         for slot, part in zip(self.slots, self.parts, strict=True):
             numbers += part[tokens[:, slot]]
         return numbers
+
+    def places(self, tokens: Tokens) -> Ints:
+        """Where each parent stands in the line that children are matched along."""
+        if not self.beneath:
+            return self.of(tokens)
+        return tokens[:, self.slots[0]].astype(np.int64) * self.beneath + self.of(tokens) % self.beneath
+
+    def wishes(self, tokens: Tokens) -> Tokens:
+        """What a row would draw to get each of these parents. A row with no parent draws zeros."""
+        if not self.beneath:
+            return (self.of(tokens) + 1).astype(np.int16)[:, None]
+        return np.stack([self.of(tokens) % self.beneath + 1, tokens[:, self.slots[0]]], axis=1).astype(
+            np.int16
+        )
+
+    def wished_places(self, wishes: Tokens) -> np.ndarray:
+        if wishes.shape[1] == 1:
+            return wishes[:, 0] - 1
+        return wishes[:, 1] * np.int16(self.beneath) + wishes[:, 0] - 1
 
 
 @stored

@@ -13,11 +13,14 @@ import pyarrow.compute as pc
 from dbsynth.arrays import mix, stream, take
 from dbsynth.codecs.interface import Draw
 from dbsynth.generators.interface import Generator
-from dbsynth.planning.producers import Modelled, Producer, Sheet, draw_shares, modelled
+from dbsynth.planning.producers import Modelled, Producer, Sheet, draw_shares, modelled, value_block
 from dbsynth.planning.table_plan import Series
 from dbsynth.rules.cells import Path, next_sibling
 from dbsynth.synthesis.model import GAP_BLOCK, TableModel
+from dbsynth.synthesis.steering import Kin
 from dbsynth.tokens import Ints, Mask, Tokens
+
+FEWEST_TO_MATCH = 2000  # siblings; a smaller batch need not look like its table
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Batch:
     total: int
     first_key: int
     seed: tuple[int | str, ...]
+    kin: dict[str, Kin] = field(default_factory=dict)  # by link
     attempt: int = 0
     loose: bool = False  # the blamed columns are drawn without regard to their context
     blamed: frozenset[str] = frozenset()  # the columns that stray further with each attempt
@@ -110,6 +114,9 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     following = pa.nulls(size, pa.string())
     if series := plan.series:
         generate(model.series, len(model.choices), layout.series_end)
+        if not series.gaps and batch.follows.sum() >= FEWEST_TO_MATCH:
+            block = value_block(series.columns[0])
+            _match_shares(blocks[block][:, 0], layout.shares[block][0], rng)
         for producer in (p for p in map(modelled, plan.producers) if p and p.column in series.columns):
             produce(
                 producer,
@@ -128,7 +135,7 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     draws = (
         1 if batch.attempt else model.steering.draws(batch.total * (len(layout.slots) - layout.series_end))
     )
-    tokens[:] = model.steering.best(draw_rest, draws, batch.aims, batch.follows, rng)
+    tokens[:] = model.steering.best(draw_rest, draws, batch.aims, batch.follows, batch.kin, rng)
     for step in plan.producers:
         if ((), step.column) not in sheet.given:
             produce(step)
@@ -136,6 +143,11 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     if not plan.table.loaded:  # Arrow counts a table's rows by its columns
         values = pa.table({"": pa.nulls(len(sheet.draw.rows))}).select([])
     return Drawn(batch.rows, tokens, values, sheet.doubtful, following)
+
+
+def _match_shares(tokens: Tokens, shares: np.ndarray, rng: np.random.Generator) -> None:
+    """Keeps the tokens' order. Each step from a sibling errs a little, and a series adds the errors up."""
+    tokens[np.argsort(tokens + rng.random(len(tokens)))] = np.sort(draw_shares(shares, len(tokens), rng))
 
 
 def _lay_out(series: Series, producer: Modelled, sheet: Sheet, batch: Batch) -> pa.StringArray:

@@ -23,7 +23,7 @@ from dbsynth.synthesis.referee import Fault, Judge, Referee
 from dbsynth.synthesis.remedies import MEDDLE, remedies
 from dbsynth.synthesis.rows import Batch, Drawn, draw_rows
 from dbsynth.synthesis.run import UNLIMITED, Run
-from dbsynth.synthesis.steering import STEERED_CELLS
+from dbsynth.synthesis.steering import STEERED_CELLS, Kin
 from dbsynth.tokens import Ints, Mask, Tokens
 
 # A nearly full key space can take a hundred tries a row. Redrawing ends sooner once it stops gaining.
@@ -87,6 +87,7 @@ class TableSampler:
             self.linker.size,
             self.first_key,
             (self.run.seed, self.name, int(rows[0])),
+            {} if attempt else self._kin(rows),
             forced=self._pinned(rows),
         )
 
@@ -95,6 +96,16 @@ class TableSampler:
         if not owner or self.linker.tree or not slots or self.linker.size > STEERED_CELLS:
             return np.zeros((len(rows), len(slots)), np.int16)
         return self.run.tables[owner.parent].tokens(self.linker.rows.parents[owner.name][rows])[:, slots]
+
+    def _kin(self, rows: Ints) -> dict[str, Kin]:
+        found = {}
+        for link, measures in self.model.steering.others.items() if self.linker.size <= STEERED_CELLS else ():
+            every = self.linker.rows.parents[link]
+            parents, places, counts = np.unique(every[rows], return_inverse=True, return_counts=True)
+            tokens = self.run.tables[self.run.targets[link]].tokens(parents)
+            aims = tokens[:, [measure.summary for measure in measures]]
+            found[link] = Kin(places, aims, counts / np.bincount(every + 1)[parents + 1])
+        return found
 
     def _pinned(self, rows: Ints) -> dict[str, tuple[pa.StringArray, Mask]]:
         pins = self.model.pins
