@@ -14,6 +14,7 @@ from dbsynth.rules.interface import Rule
 from dbsynth.schema import Table, Unique
 
 FOUND = "holds in every source row"
+NEARLY = "holds nearly, in the source"
 
 
 def kind_of(rule: Rule) -> str:

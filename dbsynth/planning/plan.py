@@ -19,7 +19,13 @@ from dbsynth.errors import UsageError
 from dbsynth.planning.compiling.bounds import plan_orderings
 from dbsynth.planning.compiling.derivations import plan_copies, plan_equations, plan_formulas
 from dbsynth.planning.compiling.determinants import plan_fixed, plan_presences, settle_fixed
-from dbsynth.planning.compiling.families import plan_keys, plan_line_numbers, plan_subtypes, plan_tallies
+from dbsynth.planning.compiling.families import (
+    plan_keys,
+    plan_line_numbers,
+    plan_markups,
+    plan_subtypes,
+    plan_tallies,
+)
 from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
@@ -50,6 +56,7 @@ RULE_KINDS = (
     *(
         "key",
         "line_number",
+        "markup",
         "ordering",
         "place",
         "presence",
@@ -235,15 +242,16 @@ def _plan_synthesised(
         leader = arrange(draft, world, heads, operands)
         draft.leader = leader.column if leader else None
     subtypes = plan_subtypes(scope)
-    plan_tallies(scope)
+    markups = plan_tallies(scope)
     plan_copies(scope, links.inherited, leader)
     plan_formulas(scope)
     plan_equations(scope, fields)
+    plan_markups(scope, markups)
     plan_fixed(scope, leader)
     plan_orderings(scope, leader)
     plan_presences(scope, leader)
     settle_fixed(scope)
-    series = plan_series(draft, world, heads, leader, config.k) if leader else None
+    series = plan_series(scope, heads, leader) if leader else None
     return TablePlan(
         table,
         structure,

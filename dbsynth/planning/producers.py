@@ -23,7 +23,6 @@ from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 # After this many refusals a row stops following discovered rules, which declared constraints outrank.
 RULES_YIELD = 30
-ON_GRID = 0.97  # with this share of rows on its frequent values, a column takes no values between them
 
 
 def value_block(column: str) -> str:
@@ -217,13 +216,6 @@ class Modelled:
         )
         return (int(ticks[valid].min()), int(ticks[valid].max())) if valid.any() else axis.bounds
 
-    def grid(self, cells: Cells, own: Operand) -> Ints | None:
-        """The only ticks that the column takes, near enough, if they are few."""
-        if not self.bins or not self.bins.exact.any():
-            return None
-        grid, (ticks, valid) = np.unique(self.bins.lows[self.bins.exact]), cells.ticks(own)
-        return grid if np.isin(ticks[valid], grid).mean() >= ON_GRID else None
-
     def encode(self, cells: Cells) -> dict[str, Tokens]:
         tokens = {self.value_block: self.codec.encode(cells.text(Operand((), self.column)))}
         if self.offset:
@@ -258,7 +250,9 @@ class Modelled:
         shifted = known & (distances > 0) & (tokens[:, 0] >= self.codec.slots[0].labels)
         ticks = base + self.offset.bins.decode(distances, sheet.draw.rng)
         # A long offset from a late start would land past anything the source holds.
-        over = np.flatnonzero((ticks > highest) & (base + self.offset.bins.low < highest))
+        late = base + self.offset.bins.low >= highest
+        ticks[late] = base[late] + self.offset.bins.low
+        over = np.flatnonzero((ticks > highest) & ~late)
         room = (highest - base[over] - self.offset.bins.low) // axis.step + 1
         ticks[over] = base[over] + self.offset.bins.low + sheet.draw.rng.integers(room) * axis.step
         text = axis.text(np.clip(self.bounds.snap(ticks), *axis.bounds))

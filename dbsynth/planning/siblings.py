@@ -7,12 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from dbsynth.arrays import family_numbers, run_starts
-from dbsynth.codecs.bins import fit_bins
+from dbsynth.arrays import count_distinct, family_numbers, run_starts
+from dbsynth.codecs.bins import Bins, fit_bins
+from dbsynth.planning.compiling.bounds import ON_GRID
+from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.producers import Numbered, Serial
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import Series
+from dbsynth.planning.timelines import Grid, Months
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.dependencies import Fixed
 from dbsynth.schema import Kind, Link, TableStructure, Use
@@ -23,6 +26,7 @@ CADENCE = 0.85
 LEAST_GAPS = 30
 # In families this long on average, drawing each time from the last would not keep pace with the source.
 LONG_FAMILY = 64
+MOST_GRID = 40_000  # a century of days
 
 
 def family_links(draft: Draft, structure: TableStructure) -> tuple[Link, ...]:
@@ -99,21 +103,32 @@ def _ranks(draft: Draft, world: SourceWorld, operand: Operand) -> np.ndarray:
     return pc.rank(values, tiebreaker="dense").to_numpy()
 
 
-def plan_series(
-    draft: Draft, world: SourceWorld, heads: Sequence[Link], own: Operand, k: int
-) -> Series | None:
+def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | None:
     """Lay the ordering column out first where a unique key, a cadence or a neighbour's rule needs that."""
-    name, producer = draft.table.name, draft.modelled(own.column)
-    if not producer or not own.axis:
+    draft, rows, producer = scope.draft, scope.rows, scope.draft.modelled(own.column)
+    if not producer or not producer.bins or not own.axis:
         return None
-    rows = world.tables[name]
-    gaps = np.diff(world.cells(name).ticks(own)[0][rows.order], prepend=0)
-    bins = fit_bins(gaps, rows.follows, rows.frame.subjects[rows.order], k, own.axis.step)
-    counts = np.sort(np.unique(gaps[rows.follows & (gaps > 0)], return_counts=True)[1])
-    cadence = counts[-3:].sum() >= max(CADENCE * rows.follows.sum(), LEAST_GAPS)
+    ticks, follows = scope.cells.ticks(own)[0][rows.order], rows.follows
+    usual, step = np.array(producer.usual(own.axis)), own.axis.step
+    timeline = _grid(scope, own, producer.bins, ticks)
+    if not timeline and own.axis.moment and Months.fits(ticks, follows):
+        timeline = Months()
+    if timeline:
+        every = np.ones(len(ticks), bool)
+        ticks, usual, step = timeline.places(ticks, every), timeline.places(usual, every[:2]), 1
+    if isinstance(timeline, Grid):
+        usual = np.array([0, len(timeline.values) - 1])
+    gaps = np.diff(ticks, prepend=0)
+    bins = fit_bins(gaps, follows, rows.frame.subjects[rows.order], scope.k, step)
+    commonest = np.sort(np.unique(gaps[follows & (gaps > 0)], return_counts=True)[1])[
+        -1 if timeline else -3 :
+    ]
+    cadence = commonest.sum() >= max(CADENCE * follows.sum(), LEAST_GAPS)
     unique = natural_key(draft, heads) == (own.column,)
-    neighbours = any(o.path == (next_sibling(name),) for p in draft.producers.values() for o in p.operands)
-    if not (cadence or unique or neighbours or rows.follows.mean() > 1 - 1 / LONG_FAMILY):
+    neighbours = any(
+        o.path == (next_sibling(scope.name),) for p in draft.producers.values() for o in p.operands
+    )
+    if not (cadence or unique or neighbours or follows.mean() > 1 - 1 / LONG_FAMILY):
         return None
     fixed = [
         column
@@ -122,9 +137,19 @@ def plan_series(
         and {operand.key for operand in follower.operands} == {own.key}
         and any(isinstance(rule, Fixed) for rule in follower.adjustments)
     ]
-    spacing = max(bins.low, own.axis.step) if gaps[rows.follows].min() > 0 else 0
-    grid = producer.grid(world.cells(name), own)
-    if grid is not None and len(np.unique(np.diff(grid))) == 1:
-        grid = None
-    steady = bins if cadence and grid is None else None
-    return Series(own, producer.usual(own.axis), spacing, steady, (producer.column, *fixed), grid)
+    spacing = max(bins.low, step) if gaps[follows].min() > 0 or (unique and timeline) else 0
+    ends = int(usual[0]), int(usual[1])
+    return Series(own, ends, spacing, bins if cadence else None, (producer.column, *fixed), timeline)
+
+
+def _grid(scope: Scope, own: Operand, bins: Bins, ticks: Ints) -> Grid | None:
+    """The values that nearly all rows take, if they may be released."""
+    assert own.axis
+    if count_distinct(ticks) > min(MOST_GRID, len(ticks) // scope.k):
+        return None
+    values = np.unique(own.axis.ticks(scope.release(own))[0])
+    if len(values) < 3 or np.isin(ticks, values).mean() < ON_GRID:
+        return None
+    firsts, token = ticks[~scope.rows.follows], bins.encode(values[:1], np.ones(1, bool))[0]
+    together = (firsts == values[0]).sum() * 2 > (firsts <= bins.highs[token]).sum()
+    return Grid(values, int(bins.highs[token] + 1 if together else values[0]))

@@ -9,6 +9,7 @@ import numpy as np
 
 from dbsynth.codecs.bins import Bins
 from dbsynth.planning.producers import Derived, Kept, Producer, Tallied
+from dbsynth.planning.timelines import Timeline
 from dbsynth.rules.agreements import Agreement, Distinct
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.rules.forests import RootLink
@@ -16,7 +17,7 @@ from dbsynth.rules.interface import Rule
 from dbsynth.rules.subtypes import Subtypes
 from dbsynth.schema import Limits, Table, TableStructure, Unique, Use
 from dbsynth.stored import stored
-from dbsynth.tokens import Ints
+from dbsynth.tokens import Ints, Mask
 
 
 @stored
@@ -28,7 +29,10 @@ class Series:
     spacing: int  # the least distance between siblings
     gaps: Bins | None  # set when the series keeps a cadence: each value is then the last plus a gap
     columns: tuple[str, ...]  # the column itself, then those that it fixes
-    grid: Ints | None = None  # the only ticks that it takes, if they are few and unevenly spaced
+    timeline: Timeline | None = None  # with one, `usual`, `spacing` and `gaps` count places on it, not ticks
+
+    def places(self, ticks: Ints, follows: Mask) -> Ints:
+        return self.timeline.places(ticks, follows) if self.timeline else ticks
 
 
 @stored

@@ -7,15 +7,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dbsynth.arrays import count_distinct, run_places, run_starts
+from dbsynth.arrays import count_distinct, present, run_places, run_starts
+from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.rules.cells import Operand, TableCells, render, rescale
-from dbsynth.rules.interface import SUPPORT, OfColumn, shuffled
+from dbsynth.rules.interface import PROBES, SUPPORT, OfColumn, shuffled
 from dbsynth.schema import Link
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
 
 _TALLY_NAME = re.compile(r"count$|^num|total|^sum|balance", re.I)
+# A column is near a sum when their ratio varies this much less than it does, in this share of the rows.
+LOOSEST, NEARLY_ALL, FEWEST_NEAR = 0.2, 0.9, 40
+RATIO_UNITS, MOST_RATIO = 100_000, 100
 
 
 @stored
@@ -57,25 +62,80 @@ def _totals(cells: TableCells, link: str, child: str, factors: Sequence[Operand]
     return totals, scale, np.bincount(parents[counted], minlength=cells.size) > 0
 
 
-def find_aggregates(
+@stored
+class Markup(OfColumn):
+    """The column stays near a count or sum: a total with its tax and postage, or a counter that lags."""
+
+    own: Operand
+    base: Aggregate
+    ratios: Bins  # in RATIO_UNITS
+    shares: np.ndarray  # of each of their tokens
+
+    @property
+    def name(self) -> str:
+        return self.base.name.replace(" = ", " is near the ", 1)
+
+    def tally(self, cells: TableCells) -> pa.StringArray:
+        assert self.own.axis
+        totals, drawn = self.base.compute(cells)[0], cells.text(self.own)
+        rng = np.random.default_rng(abs(int(totals.sum())))
+        ratios = self.ratios.decode(rng.choice(len(self.shares), cells.size, p=self.shares), rng)
+        step = self.own.axis.step
+        ticks = np.rint(totals * (ratios / RATIO_UNITS) / step).astype(np.int64) * step
+        return pc.coalesce(render(self.own.axis, ticks, (totals > 0) & present(drawn)), drawn)
+
+    def broken(self, cells: TableCells) -> int:
+        return 0
+
+
+def _sums(
     cells: TableCells, own: Sequence[Operand], link: Link, numbers: Sequence[Operand]
-) -> Iterator[Aggregate]:
-    """Columns of `own` that count the rows of `link`'s child, or sum its `numbers`."""
+) -> Iterator[tuple[Aggregate, Ints, Ints]]:
+    """Each way a column might count or sum the children, with what it holds and would hold in whole families."""
     whole = np.flatnonzero(cells.whole(link.name))
     own = [o for o in own if o.axis and not o.axis.moment and _informative(o, cells.ticks(o)[0][whole])]
-    if not own:
-        return
     # Price times quantity is worth trying where a child has few numbers to pair.
     pairs = [(a, b) for i, a in enumerate(numbers) for b in numbers[:i]] if len(numbers) <= 6 else []
-    for factors in [(), *((number,) for number in numbers), *pairs]:
+    for factors in [(), *((number,) for number in numbers), *pairs] if own else ():
         totals, scale, _ = _totals(cells, link.name, link.child, factors)
         for operand in own:
             assert operand.axis
             ticks, valid = cells.ticks(operand)
-            if np.array_equal(ticks[whole], rescale(totals[whole], scale, operand.axis.scale)):
-                rule = Aggregate(operand, link.name, link.child, factors, not valid[whole].all())
-                if not rule.broken(cells):
-                    yield rule
+            rule = Aggregate(operand, link.name, link.child, factors, not valid[whole].all())
+            yield rule, ticks[whole], rescale(totals[whole], scale, operand.axis.scale)
+
+
+def find_aggregates(
+    cells: TableCells, own: Sequence[Operand], link: Link, numbers: Sequence[Operand], subjects: Ints, k: int
+) -> Iterator[Aggregate | Markup]:
+    """Columns of `own` that count the rows of `link`'s child or sum its `numbers`, and then those that nearly do."""
+    near = []
+    for rule, held, totals in _sums(cells, own, link, numbers):
+        if np.array_equal(held, totals) and not rule.broken(cells):
+            yield rule
+        elif (
+            looseness := _looseness(held[:: len(held) // PROBES + 1], totals[:: len(held) // PROBES + 1])
+        ) < LOOSEST:
+            near.append((looseness, rule, held, totals))
+    for _, rule, held, totals in sorted(near, key=lambda entry: entry[0]):
+        both = (held > 0) & (totals > 0)
+        ratios = np.rint(held / totals.clip(1) * RATIO_UNITS).clip(0, 2**40).astype(np.int64)
+        whose = subjects[cells.whole(link.name)]
+        if count_distinct(whose[both]) >= max(FEWEST_NEAR, 4 * k):
+            bins = fit_bins(ratios, both, whose, k)
+            yield Markup(rule.own, rule, bins, np.bincount(bins.encode(ratios, both)[both]) / both.sum())
+
+
+def _looseness(held: Ints, totals: Ints) -> float:
+    """How far the ratio of the two varies, against how far the column does."""
+    both = (held > 0) & (totals > 0)
+    if both.sum() < max(FEWEST_NEAR, NEARLY_ALL * ((held != 0) | (totals != 0)).sum()):
+        return np.inf
+    logs = np.log([held[both], held[both] / totals[both]])
+    lows, middles, highs = np.quantile(logs, [0.05, 0.5, 0.95], axis=1)
+    if highs[0] == lows[0] or abs(middles[1]) > np.log(MOST_RATIO):
+        return np.inf
+    return float((highs[1] - lows[1]) / (highs[0] - lows[0]))
 
 
 def _informative(operand: Operand, ticks: Ints) -> bool:

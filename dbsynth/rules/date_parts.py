@@ -98,5 +98,5 @@ def find_date_parts(cells: TableCells, numbers: list[Operand], dates: list[Opera
         for zone in dict.fromkeys([_zone(cells, numbers, date), ""]) if valid.any() else ():
             local = _local(ticks, zone)
             for part in PARTS:
-                for at in np.flatnonzero((values == _part(local, part))[:, valid].all(axis=1)):
+                for at in np.flatnonzero((values == _part(local, part))[:, valid].mean(axis=1) > 0.9):
                     yield DatePart(numbers[at], date, part, zone)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 
 import numpy as np
 
+from dbsynth.arrays import count_distinct
 from dbsynth.rules.cells import Cells, Operand, TableCells, rescale
 from dbsynth.rules.date_parts import DatePart, find_date_parts
 from dbsynth.rules.interface import SUPPORT, Computed, probes, shuffled
@@ -16,6 +17,8 @@ from dbsynth.tokens import Ints, Mask
 
 # The search tries every choice of two or three operands for each column, so it is limited to these many.
 MOST_FOR_PAIRS, MOST_FOR_TRIPLES = 60, 20
+# Real data has its mistakes and exceptions. A rule may miss this share of the rows that say something of it.
+MOST_MISSED, FEWEST_FOR_NEAR = 0.02, 200
 # Each shape is a sum of signed products of its operands, by position.
 Shape = tuple[tuple[int, tuple[int, ...]], ...]
 PAIRS: tuple[Shape, ...] = (
@@ -111,26 +114,48 @@ def _spans(cells: TableCells, numbers: list[Operand], dates: list[Operand]) -> I
 def find_formulas(
     cells: TableCells, own: Sequence[Operand], others: Sequence[Operand]
 ) -> Iterator[Formula | DatePart | Span]:
-    """Candidates that hold in every row, the simplest first. One relation may come in several forms."""
+    """Candidates that hold in every row, the simplest first, then those that nearly do. One may come in several forms."""
     numbers = [o for o in own if o.axis and not o.axis.moment and _varies(cells, o)]
     if not numbers:
         return
     dates = [o for o in own if o.axis and o.axis.moment]
     inherited = [o for o in others if o.axis and not o.axis.moment and _varies(cells, o)]
-    candidates: list[Iterator[Formula | DatePart | Span]] = [
+    pairs = _formulas(cells, len(numbers), (numbers + inherited)[:MOST_FOR_PAIRS], PAIRS, 2)
+    triples = _formulas(cells, len(numbers), numbers[:MOST_FOR_TRIPLES], TRIPLES, 3)
+    candidates = chain(
         find_date_parts(cells, numbers, dates),
         _spans(cells, numbers, dates),
-        _formulas(cells, len(numbers), (numbers + inherited)[:MOST_FOR_PAIRS], PAIRS, 2),
-        _formulas(cells, len(numbers), numbers[:MOST_FOR_TRIPLES], TRIPLES, 3),
-    ]
-    for rules in candidates:
-        for rule in rules:
-            ticks, valid = cells.ticks(rule.own)
-            if (
-                not rule.broken(cells)
-                and (ticks[valid] != ticks[valid][shuffled(valid.sum())]).sum() >= SUPPORT
-            ):
-                yield rule
+        *(
+            sorted(rules, key=lambda rule: _looseness(cells, rule.own), reverse=True)
+            for rules in (pairs, triples)
+        ),
+    )
+    near = []
+    for rule in candidates:
+        ticks, valid = cells.ticks(rule.own)
+        telling = (ticks[valid] != ticks[valid][shuffled(valid.sum())]).sum()
+        if telling >= SUPPORT and not rule.broken(cells):
+            yield rule
+        elif telling >= FEWEST_FOR_NEAR and _missed(cells, rule) <= MOST_MISSED * telling:
+            near.append(rule)
+    yield from near
+
+
+def _looseness(cells: TableCells, own: Operand) -> tuple[float, float]:
+    """The most varied column of an equation is the one to derive.
+
+    A fee that is mostly zero would not be, as the difference of two large sums that were each drawn.
+    """
+    assert own.axis
+    ticks = cells.ticks(own)[0][probes(cells.size)]
+    return round(count_distinct(ticks) / len(ticks), 1), ticks.std() / 10.0**own.axis.scale
+
+
+def _missed(cells: TableCells, rule: Computed) -> int:
+    """The rows that break the rule by more than the rounding of a decimal's last digit."""
+    assert rule.own.axis
+    (want, known), (got, valid) = rule.compute(cells), cells.ticks(rule.own)
+    return int(((known != valid) | known & (np.abs(want - got) > (rule.own.axis.scale > 0))).sum())
 
 
 def _varies(cells: TableCells, operand: Operand) -> bool:
@@ -151,14 +176,14 @@ def _formulas(
     choices = np.array(list(combinations(range(len(operands)), arity)))
     for shape in shapes:
         results = sum(sign * values[choices[:, at]].prod(axis=1) for sign, at in shape)
-        # Later columns tend to be the results, so they get the first claim.
         for target in reversed(range(min(own, len(operands)))):
             known = np.flatnonzero(~np.isnan(values[target]))
             # Zeros satisfy too many formulas, so the largest values screen first.
             known = known[np.argsort(-np.abs(values[target, known]))]
             fits = np.flatnonzero((choices != target).all(axis=1)) if len(known) else known
-            for rows in (known[:1], known):
+            for rows in (known[:3], known):
                 errors = np.abs(np.asarray(results)[np.ix_(fits, rows)] - values[target, rows])
-                fits = fits[(errors <= units[target] * 0.51).all(axis=1)]
+                misses = (~(errors <= units[target] * (1.01 if units[target] < 1 else 0.51))).sum(axis=1)
+                fits = fits[np.argsort(misses, kind="stable")][: (misses <= min(2, len(rows) // 3)).sum()]
             for choice in choices[fits[:3]]:
                 yield Formula(operands[target], tuple(operands[i] for i in choice), shape)

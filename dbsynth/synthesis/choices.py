@@ -74,6 +74,16 @@ def favourite_tokens(favourites: Ints, parents: Ints) -> Tokens:
     return follow(tokens, parents).clip(0).astype(np.int16)
 
 
+def counted_shares(choice: Choice, world: SourceWorld) -> np.ndarray:
+    """The shares of a kept table's favourites among all rows, of which the training rows are a sample."""
+    assert choice.favourites is not None
+    children, total = world.children(choice.links[0]), world.tables[choice.links[0].child].frame.total
+    tokens = favourite_tokens(choice.favourites, np.arange(len(children)))
+    counts = np.bincount(tokens, children, len(choice.favourites) + 2)
+    counts[0] = max(total - counts.sum(), 0) * choice.nullable
+    return counts / max(counts.sum(), 1)
+
+
 def guessed_shares(choice: Choice, slot: Slot) -> np.ndarray:
     if choice.links[0].use == Use.TREE and not choice.links[0].when:
         return np.array(GUESSED_DEPTHS)

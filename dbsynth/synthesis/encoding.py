@@ -19,7 +19,7 @@ from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.crowding import blur, blur_rates
 from dbsynth.schema import Link, Role, Use
-from dbsynth.synthesis.choices import encode_choice, guessed_shares, list_choices
+from dbsynth.synthesis.choices import counted_shares, encode_choice, guessed_shares, list_choices
 from dbsynth.synthesis.model import GAP_BLOCK, Choice, TokenLayout, count_block
 from dbsynth.synthesis.summaries import Measure, summarise
 from dbsynth.tokens import Slot, Tokens
@@ -39,6 +39,7 @@ class Encoded:
     values: dict[int, np.ndarray] = field(default_factory=dict)  # by slot: what each token is worth
     measures: list[Measure] = field(default_factory=list)  # behind the owner's summaries of this table
     other_measures: dict[str, tuple[Measure, ...]] = field(default_factory=dict)  # by link
+    shares: dict[str, np.ndarray] = field(default_factory=dict)  # of choices, where SQL counted all rows
     blurred: float = 0.0  # the share of its columns' cells
 
     def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens, bins: Bins | None = None) -> None:
@@ -64,6 +65,7 @@ class Encoded:
             )
             for name, slots in self.blocks.items()
         }
+        shares |= {block: (known,) for block, known in self.shares.items()}
         for choice in self.choices:
             known = shares[choice.block][0]
             if not (known if choice.nullable else known[1:]).any():
@@ -96,11 +98,15 @@ def _encode_own(world: SourceWorld, plan: TablePlan, config: Config) -> Encoded:
         choice, slot, tokens = encode_choice(listed, world, config.k)
         encoded.choices.append(choice)
         encoded.add(choice.block, (slot,), tokens)
+        if choice.favourites is not None and rows.frame.training < rows.frame.total:
+            encoded.shares[choice.block] = counted_shares(choice, world)
     drawn = list(filter(None, map(modelled, plan.producers)))
     early = plan.series.columns if plan.series else ()
     if plan.series and plan.series.gaps:
         gaps = np.zeros(rows.size, np.int16)
-        ticks = cells.ticks(plan.series.own)[0][rows.order]
+        ticks = plan.series.places(
+            cells.ticks(plan.series.own)[0][rows.order], np.ones(len(rows.order), bool)
+        )
         gaps[rows.order] = plan.series.gaps.encode(np.diff(ticks, prepend=0), rows.follows)
         encoded.add(GAP_BLOCK, (plan.series.gaps.slot,), gaps)
     for stage in (True, False):

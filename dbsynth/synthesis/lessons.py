@@ -217,7 +217,9 @@ class Teacher:
                 choice, wishes = self._clustered(plan, at, choice, follows, seen)
             encoded.choices[at] = choice
             known |= {arm.name for arm in choice.links if arm.use != Use.TREE}
-            if np.ptp(wishes[0][order] if wishes else rows.matrix[order, at], axis=0).any():
+            # With nothing to go by, the shares alone are exact where a generator's draws would only be near.
+            informed = at or seen or follows.any()
+            if informed and np.ptp(wishes[0][order] if wishes else rows.matrix[order, at], axis=0).any():
                 yield self._lesson(plan.name, choice.block, order, follows, seen, slice(at, at + 1), wishes)
 
     def _clustered(

@@ -157,30 +157,21 @@ def _lay_out(series: Series, producer: Modelled, sheet: Sheet, batch: Batch) -> 
     values = producer.produce(sheet)
     if not follows.any():
         return values
-    ticks, family = axis.ticks(values)[0], np.cumsum(~follows) - 1
+    drawn, family = axis.ticks(values)[0], np.cumsum(~follows) - 1
+    places = series.places(drawn, follows)
     if series.gaps:
         sums = np.cumsum(series.gaps.decode(sheet.tokens[GAP_BLOCK][:, 0], sheet.draw.rng) * follows)
-        ticks = (ticks - sums)[~follows][family] + sums
+        places = (places - sums)[~follows][family] + sums
     else:
-        ticks = ticks[np.lexsort((ticks, family))]
-    if series.grid is None:
-        ticks = _spaced(ticks, follows, series.spacing, series.usual, axis.bounds[1])
-    else:
-        last = len(series.grid) - 1
-        places = np.searchsorted(series.grid, ticks).clip(max=last)
-        places = _spaced(places, follows, min(series.spacing, 1), (0, last), last + len(ticks))
-        ticks = series.grid[places.clip(0, last)] + (places - last).clip(0) * series.spacing
+        places = places[np.lexsort((places, family))]
+    # A family too long for the source's range runs on past its end.
+    spans = (np.bincount(family) - 1.0) * series.spacing
+    room = np.inf if series.timeline else axis.bounds[1] - series.usual[0]
+    tops = np.minimum(np.maximum(series.usual[1] - series.usual[0], spans), room)
+    _space(places, follows, series.spacing, series.usual[0] + tops.astype(np.int64)[family])
+    ticks = series.timeline.ticks(places, drawn, follows) if series.timeline else places
     values = axis.text(np.clip(ticks, *axis.bounds))
     return producer.bounds.adjust(values, sheet) if producer.bounds else values
-
-
-def _spaced(ticks: Ints, follows: Mask, spacing: int, usual: tuple[int, int], most: int) -> Ints:
-    """Siblings moved `spacing` apart. A family too long for the usual range runs on past its end."""
-    family = np.cumsum(~follows) - 1
-    spans = (np.bincount(family) - 1.0) * spacing
-    tops = np.minimum(np.maximum(usual[1] - usual[0], spans), most - usual[0])
-    _space(ticks, follows, spacing, usual[0] + tops.astype(np.int64)[family])
-    return ticks
 
 
 @numba.njit(cache=True, nogil=True)

@@ -21,9 +21,11 @@ from dbsynth.rules.expected import expected_orderings
 from dbsynth.rules.interface import SUPPORT
 from dbsynth.rules.orderings import Bounds, Ordering, find_orderings
 from dbsynth.schema import Use
+from dbsynth.tokens import Ints
 
 # An offset pays when it leaves this share of the column's own spread, or less.
 OFFSET_SPREAD = 0.4
+ON_GRID = 0.97  # with this share of rows on its frequent values, a column takes no values between them
 CIRCULAR = "its columns already follow other rules"
 
 
@@ -88,7 +90,7 @@ def _bind(scope: Scope, ordering: Ordering, own: Operand, other: Operand) -> boo
         return False
     if not ordering.declared and any(getattr(rule, "complete", False) for rule in producer.adjustments):
         return False
-    bounds = producer.bounds or Bounds(own, (), producer.usual(own.axis), producer.grid(scope.cells, own))
+    bounds = producer.bounds or Bounds(own, (), producer.usual(own.axis), _grid(scope, producer, own))
 
     if len(bounds.orderings) >= MOST_PER_COLUMN * (4 if own.axis.moment else 1) and not ordering.declared:
         return False
@@ -97,6 +99,14 @@ def _bind(scope: Scope, ordering: Ordering, own: Operand, other: Operand) -> boo
     bounds = replace(bounds, orderings=(*bounds.orderings, ordering))
     scope.draft.producers[producer.column] = replace(producer, bounds=bounds)
     return True
+
+
+def _grid(scope: Scope, producer: Modelled, own: Operand) -> Ints | None:
+    bins = producer.bins
+    if not bins or not bins.exact.any():
+        return None
+    grid, (ticks, valid) = np.unique(bins.lows[bins.exact]), scope.cells.ticks(own)
+    return grid if np.isin(ticks[valid], grid).mean() >= ON_GRID else None
 
 
 def _offset(scope: Scope, producer: Modelled) -> Offset | None:

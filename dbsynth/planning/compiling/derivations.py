@@ -8,7 +8,7 @@ from dataclasses import replace
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Field
 from dbsynth.planning.compiling.scope import Scope, is_decided
-from dbsynth.planning.draft import FOUND
+from dbsynth.planning.draft import FOUND, NEARLY
 from dbsynth.planning.producers import Derived
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.copies import Copy, find_copies
@@ -43,10 +43,10 @@ def plan_copies(scope: Scope, declared: Iterable[Copy], leader: Operand | None) 
 def plan_formulas(scope: Scope) -> None:
     own = [operand for operand in scope.operands.values() if operand.axis]
     for rule in find_formulas(scope.cells, own, [o for o in scope.inherited() if not _is_own(scope, o)]):
-        _derive(scope, rule, FOUND)
-    for curve in find_curves(scope.cells, scope.free(), scope.rows.frame.subjects, scope.k):
+        _derive(scope, rule, NEARLY if rule.broken(scope.cells) else FOUND)
+    for curve in find_curves(scope.cells, own, scope.rows.frame.subjects, scope.k):
         if not scope.draft.constrained(curve.column):
-            _derive(scope, curve, FOUND if curve.exact else "holds in every source row; kept approximately")
+            _derive(scope, curve, FOUND if curve.exact else NEARLY)
 
 
 def _derive(scope: Scope, rule: Derivation, reason: str) -> None:

@@ -9,9 +9,10 @@ from dbsynth.arrays import count_distinct
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Field
 from dbsynth.planning.compiling.scope import Scope
+from dbsynth.planning.draft import FOUND, NEARLY
 from dbsynth.planning.names import singular
 from dbsynth.planning.producers import Derived, Modelled, Numbered, Tallied
-from dbsynth.rules.aggregates import find_aggregates, find_balances, find_line_numbers
+from dbsynth.rules.aggregates import Markup, find_aggregates, find_balances, find_line_numbers
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.forests import Place, Steps, Trail, find_places, find_steps, find_trails
 from dbsynth.rules.interface import Tally
@@ -51,7 +52,9 @@ def plan_line_numbers(scope: Scope, owner: Link) -> None:
         scope.draft.accept(rule)
 
 
-def plan_tallies(scope: Scope) -> None:
+def plan_tallies(scope: Scope) -> list[Markup]:
+    """Returns the columns that only come near a sum, which wait until exact formulas have had their turn."""
+    markups = []
     for link in scope.links:
         if link.use == Use.OWNER:
             balances = find_balances(scope.cells, scope.free(), link.name)
@@ -63,7 +66,19 @@ def plan_tallies(scope: Scope) -> None:
             _tally(scope, find_trails(scope.cells, texts, list(scope.operands), link.name))
     for link in scope.world.structure.incoming(scope.name):
         if (scope.world.tables[link.child].parents[link.name] >= 0).any():
-            _tally(scope, find_aggregates(scope.cells, scope.free(), link, _amounts(scope, link.child)))
+            amounts, subjects = _amounts(scope, link.child), scope.rows.frame.subjects
+            found = list(find_aggregates(scope.cells, scope.free(), link, amounts, subjects, scope.k))
+            _tally(scope, (rule for rule in found if not isinstance(rule, Markup)))
+            markups += [rule for rule in found if isinstance(rule, Markup)]
+    return markups
+
+
+def plan_markups(scope: Scope, markups: Iterable[Markup]) -> None:
+    """Only a derived column is worked out again after a tally, so one that an adjustment reads stays."""
+    drawn = list(filter(None, map(scope.draft.modelled, scope.operands)))
+    tied = {o.column for producer in drawn for o in producer.operands if not o.path}
+    tied |= {producer.column for producer in drawn if producer.adjustments} | {scope.draft.leader}
+    _tally(scope, (rule for rule in markups if rule.column not in tied), NEARLY)
 
 
 def _is_shared(scope: Scope, operand: Operand) -> bool:
@@ -94,7 +109,7 @@ def _stays_unique(scope: Scope, rule: Tally) -> bool:
     return {rule.label} in keys
 
 
-def _tally(scope: Scope, rules: Iterable[Tally]) -> None:
+def _tally(scope: Scope, rules: Iterable[Tally], reason: str = FOUND) -> None:
     for rule in rules:
         producer = scope.draft.modelled(rule.column)
         if producer and scope.draft.allows(rule):
@@ -102,7 +117,7 @@ def _tally(scope: Scope, rules: Iterable[Tally]) -> None:
                 scope.draft.refuse(rule, "a declared constraint on the column outranks it")
             else:
                 scope.draft.producers[rule.column] = Tallied(rule, producer)
-                scope.draft.accept(rule)
+                scope.draft.accept(rule, reason)
 
 
 def plan_subtypes(scope: Scope) -> Subtypes | None:
