@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from dbsynth.generators.tree.chain import Table
+from dbsynth.generators.tree.chain import GUIDES, Table
 from dbsynth.generators.tree.splits import LEAF_ROWS, RETRY_ROWS, SEARCH_ROWS, X_LOG_X, Floats, Sides, search
 from dbsynth.tokens import MAX_TOKENS, Ints, Slot, Tokens
 
@@ -25,6 +25,9 @@ WIDE = 24  # slots; a wider table makes do with smaller searches
 # Features times rows that one tree may search, and the bounds on its features.
 SEARCH_BUDGET, FEWEST_FEATURES, MOST_FEATURES = 2_000_000, 14, 64
 FEWEST_SCREENING_ROWS = 384
+# A node with this share of a tree's rows searches every feature, and picks those that its descendants will.
+# The root alone would miss a feature that matters only given another.
+SCREENING_SHARE, MOST_SCREENS = 1 / 16, 256
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,14 @@ class Tree:
     counts: Table
 
 
+def _affordable(features: Features, rows: int) -> int:
+    """How many features may be searched throughout so many rows."""
+    return max(int(min(SEARCH_BUDGET / rows, MOST_FEATURES) / math.sqrt(features.thrift)), FEWEST_FEATURES)
+
+
 def shortlist(features: Features, target: Target, candidates: Table, favoured: list[int]) -> Table:
-    """The candidates worth searching at every node: the favoured, and those that split the root best."""
-    most = min(SEARCH_BUDGET / len(target.members), MOST_FEATURES) / math.sqrt(features.thrift)
-    most = max(int(most), FEWEST_FEATURES)
+    """The candidates worth searching at all: the favoured, and those that split the root best."""
+    most = _affordable(features, 1)
     if len(candidates) <= most:
         return candidates
     scores, sides = np.empty(len(candidates)), np.empty((len(candidates), MAX_TOKENS + 1), np.uint8)
@@ -88,10 +95,10 @@ def shortlist(features: Features, target: Target, candidates: Table, favoured: l
 def grow(features: Features, target: Target, pool: Table) -> Tree:
     members, rows = target.members, len(target.members)
     most_leaves = rows // features.k + 1
-    nodes, spans = np.zeros((2 * most_leaves, 3), np.int32), np.empty((2 * most_leaves, 4), np.int32)
+    nodes, spans = np.zeros((2 * most_leaves, 3), np.int32), np.empty((2 * most_leaves, 5), np.int32)
     packed = np.zeros(most_leaves * MAX_TOKENS // 8, np.uint8)
     scores, sides = np.empty(len(pool)), np.empty((len(pool), MAX_TOKENS + 1), np.uint8)
-    spans[0] = 0, rows, 1 + np.count_nonzero(np.diff(features.subjects[members])), -1
+    spans[0] = 0, rows, 1 + np.count_nonzero(np.diff(features.subjects[members])), -1, 0
     subjects = int(features.subjects[-1]) + 1
     cost = SPLIT_COST + FEATURE_COST * math.log(max(len(pool), 1)) + CROWDING_COST * features.width / subjects
     cost *= LEAST_COST_SHARE + (1 - LEAST_COST_SHARE) * subjects / len(features.table)
@@ -99,7 +106,12 @@ def grow(features: Features, target: Target, pool: Table) -> Tree:
     *shared, members = _arguments(features, target)
     members = members.copy()
     work = (X_LOG_X, scores, sides, np.empty_like(members))
-    count, used = _grow(*shared, members, pool, features.k, cost, *work, nodes, spans, packed)
+    narrow = min(_affordable(features, rows) + GUIDES, len(pool))
+    screened = int(SCREENING_SHARE * rows) if narrow < len(pool) else rows + 1
+    pools = np.tile(pool[:narrow], (min(most_leaves, MOST_SCREENS) + 1, 1))
+    count, used = _grow(
+        *shared, members, pool, pools, screened, features.k, cost, *work, nodes, spans, packed
+    )
 
     nodes = nodes[:count].copy()
     ends = np.flatnonzero(nodes[:, 0] < 0)
@@ -139,6 +151,16 @@ def _arguments(features: Features, target: Target) -> tuple:
 
 
 @njit(cache=True, nogil=True)
+def _keep_best(pool: Table, scores: Floats, best: Table) -> None:
+    for index in range(len(pool)):
+        place = 0
+        for other in range(len(pool)):
+            place += scores[other] > scores[index] or (scores[other] == scores[index] and other < index)
+        if place < len(best):
+            best[place] = pool[index]
+
+
+@njit(cache=True, nogil=True)
 def _grow(
     table: Tokens,
     features: Table,
@@ -149,6 +171,8 @@ def _grow(
     labels: int,
     members: Table,
     pool: Table,
+    pools: Table,
+    screened: int,
     k: int,
     cost: float,
     x_log_x: Floats,
@@ -161,25 +185,32 @@ def _grow(
 ) -> tuple[int, int]:
     """Splits nodes in turn, keeping each one's rows together in `members`. Returns nodes and bytes used.
 
-    A node's span is its first and end member, its subjects, and the index in `pool` of its parent's split.
+    A node's span is its first and end member, its subjects, its parent's feature, and its row in `pools`.
+    A node of `screened` rows or more searches all of `pool`, and writes the best into a new row.
     """
-    node, count, used = -1, 1, 0
+    node, count, used, screens = -1, 1, 0, 0
     while node + 1 < count:
         node += 1
         nodes[node, 0] = -1
-        start, end, inherited = spans[node, 0], spans[node, 1], spans[node, 3]
+        start, end, narrowed = spans[node, 0], spans[node, 1], spans[node, 4]
         if spans[node, 2] < k or end - start < 2 * k:
             continue
         rows = members[start:end]
         # A small node may only finish an exact dependency. Among many features, one would fit by chance.
-        first, last = (inherited, inherited + 1) if node and len(rows) < 2 * LEAF_ROWS else (0, len(pool))
-        tried, most_rows, best = pool[first:last], np.int64(SEARCH_ROWS), -1
+        tried, screening = pools[narrowed], len(rows) >= screened and screens + 1 < len(pools)
+        if node and len(rows) < 2 * LEAF_ROWS:
+            tried, screening = spans[node, 3:4], False
+        elif screening:
+            tried, screens, narrowed = pool, screens + 1, screens + 1
+        most_rows, best = np.int64(SEARCH_ROWS), -1
         left, left_subjects, right_subjects = 0, 0, 0
         while True:
             search(
                 table, features, persistence, subjects, target, order, labels, rows,
                 tried, most_rows, k, x_log_x, scores, sides,
             )  # fmt: skip
+            if screening:
+                _keep_best(pool, scores, pools[narrowed])
             while min(left_subjects, right_subjects) < k:
                 best, score = -1, cost
                 for index in range(len(tried)):
@@ -212,6 +243,7 @@ def _grow(
         nodes[node, 0], nodes[node, 1], nodes[node, 2] = tried[best], count, used
         spans[count, 0], spans[count, 1], spans[count, 2] = start, start + left, left_subjects
         spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = start + left, end, right_subjects
-        spans[count, 3] = spans[count + 1, 3] = first + best
+        spans[count, 3] = spans[count + 1, 3] = tried[best]
+        spans[count, 4] = spans[count + 1, 4] = narrowed
         count, used = count + 2, used + (size + 7) // 8
     return count, used
