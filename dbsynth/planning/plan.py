@@ -61,6 +61,7 @@ RULE_KINDS = (
         "place",
         "presence",
         "root_link",
+        "sibling",
         "span",
         "steps",
         "subtypes",

@@ -15,7 +15,7 @@ from dbsynth.planning.draft import Draft
 from dbsynth.planning.producers import Numbered, Serial
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import Series
-from dbsynth.planning.timelines import Grid, Months
+from dbsynth.planning.timelines import Grid, Months, Timeline
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.dependencies import Fixed
 from dbsynth.schema import Kind, Link, TableStructure, Use
@@ -110,7 +110,7 @@ def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | N
         return None
     ticks, follows = scope.cells.ticks(own)[0][rows.order], rows.follows
     usual, step = np.array(producer.usual(own.axis)), own.axis.step
-    timeline = _grid(scope, own, producer.bins, ticks)
+    timeline: Timeline | None = _grid(scope, own, producer.bins, ticks)
     if not timeline and own.axis.moment and Months.fits(ticks, follows):
         timeline = Months()
     if timeline:
@@ -139,7 +139,7 @@ def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | N
     ]
     spacing = max(bins.low, step) if gaps[follows].min() > 0 or (unique and timeline) else 0
     ends = int(usual[0]), int(usual[1])
-    return Series(own, ends, spacing, bins if cadence else None, (producer.column, *fixed), timeline)
+    return Series(own, ends, spacing, bins, (producer.column, *fixed), timeline, bool(cadence))
 
 
 def _grid(scope: Scope, own: Operand, bins: Bins, ticks: Ints) -> Grid | None:

@@ -17,7 +17,7 @@ from dbsynth.rules.interface import Rule
 from dbsynth.rules.subtypes import Subtypes
 from dbsynth.schema import Limits, Table, TableStructure, Unique, Use
 from dbsynth.stored import stored
-from dbsynth.tokens import Ints, Mask
+from dbsynth.tokens import Ints, Mask, Tokens
 
 
 @stored
@@ -27,12 +27,21 @@ class Series:
     own: Operand
     usual: tuple[int, int]
     spacing: int  # the least distance between siblings
-    gaps: Bins | None  # set when the series keeps a cadence: each value is then the last plus a gap
+    gaps: Bins | None  # the rest of the row is drawn knowing its gap from the previous sibling
     columns: tuple[str, ...]  # the column itself, then those that it fixes
     timeline: Timeline | None = None  # with one, `usual`, `spacing` and `gaps` count places on it, not ticks
+    steady: bool = True  # it keeps a cadence: each value is the last plus a gap
 
     def places(self, ticks: Ints, follows: Mask) -> Ints:
         return self.timeline.places(ticks, follows) if self.timeline else ticks
+
+    @property
+    def cadence(self) -> Bins | None:
+        return self.gaps if self.steady else None
+
+    def gap_tokens(self, ticks: Ints, follows: Mask) -> Tokens:
+        assert self.gaps
+        return self.gaps.encode(np.diff(self.places(ticks, np.ones(len(ticks), bool)), prepend=0), follows)
 
 
 @stored

@@ -91,7 +91,7 @@ class Markup(OfColumn):
 def _sums(
     cells: TableCells, own: Sequence[Operand], link: Link, numbers: Sequence[Operand]
 ) -> Iterator[tuple[Aggregate, Ints, Ints]]:
-    """Each way a column might count or sum the children, with what it holds and would hold in whole families."""
+    """Each count or sum that a column might be, with the column and the totals of the whole families."""
     whole = np.flatnonzero(cells.whole(link.name))
     own = [o for o in own if o.axis and not o.axis.moment and _informative(o, cells.ticks(o)[0][whole])]
     # Price times quantity is worth trying where a child has few numbers to pair.
@@ -108,7 +108,7 @@ def _sums(
 def find_aggregates(
     cells: TableCells, own: Sequence[Operand], link: Link, numbers: Sequence[Operand], subjects: Ints, k: int
 ) -> Iterator[Aggregate | Markup]:
-    """Columns of `own` that count the rows of `link`'s child or sum its `numbers`, and then those that nearly do."""
+    """Columns of `own` that count the rows of `link`'s child or sum its `numbers`, exactly or nearly."""
     near = []
     for rule, held, totals in _sums(cells, own, link, numbers):
         if np.array_equal(held, totals) and not rule.broken(cells):

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import hash_text, run_places, run_starts, take
+from dbsynth.arrays import hash_rows, hash_text, present, run_places, run_starts, take
 from dbsynth.rules.cells import Operand, TableCells, render
 from dbsynth.rules.interface import OfColumn
 from dbsynth.stored import stored
@@ -135,6 +135,48 @@ class Trail:
 
     def broken(self, cells: TableCells) -> int:
         return int((hash_text(self.tally(cells)) != cells.hashes(Operand((), self.column))).sum())
+
+
+@stored
+class Sibling:
+    """The label of a path differs between siblings, as it must for the path to name one row."""
+
+    column: str
+    link: str
+    length: int | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} differs between the rows under one {Operand((self.link,))}"
+
+    def _namesakes(self, cells: TableCells, labels: pa.StringArray) -> Ints:
+        """How many earlier siblings have each row's label."""
+        keys, places = (
+            hash_rows([cells.parents(self.link).astype(np.int64), labels]),
+            np.empty(cells.size, np.int64),
+        )
+        order = np.argsort(keys, kind="stable")
+        places[order] = run_places(run_starts(keys[order]))[0]
+        return places * present(labels)
+
+    def tally(self, cells: TableCells) -> pa.StringArray:
+        drawn = labels = cells.text(Operand((), self.column))
+        numbers = np.ones(cells.size, np.int64)
+        # A numbered label may meet one that was drawn so, and then counts on.
+        while (places := self._namesakes(cells, labels)).any():
+            numbers += places
+            width = len(str(numbers.max())) + 1
+            stems = (
+                drawn
+                if self.length is None
+                else pc.utf8_slice_codeunits(drawn, 0, max(self.length - width, 0))
+            )
+            numbered = pc.binary_join_element_wise(stems, pa.array(numbers).cast(pa.string()), "-")
+            labels = pc.if_else(numbers > 1, numbered, drawn)
+        return labels
+
+    def broken(self, cells: TableCells) -> int:
+        return int(np.count_nonzero(self._namesakes(cells, cells.text(Operand((), self.column)))))
 
 
 @stored

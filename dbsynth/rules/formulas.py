@@ -10,7 +10,7 @@ import numpy as np
 from dbsynth.arrays import count_distinct
 from dbsynth.rules.cells import Cells, Operand, TableCells, rescale
 from dbsynth.rules.date_parts import DatePart, find_date_parts
-from dbsynth.rules.interface import SUPPORT, Computed, probes, shuffled
+from dbsynth.rules.interface import SUPPORT, Computed, Derivation, probes, shuffled
 from dbsynth.rules.orderings import DAY
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
@@ -113,8 +113,8 @@ def _spans(cells: TableCells, numbers: list[Operand], dates: list[Operand]) -> I
 
 def find_formulas(
     cells: TableCells, own: Sequence[Operand], others: Sequence[Operand]
-) -> Iterator[Formula | DatePart | Span]:
-    """Candidates that hold in every row, the simplest first, then those that nearly do. One may come in several forms."""
+) -> Iterator[Derivation]:
+    """Candidates, the exact and the simplest first. One relation may come in several forms."""
     numbers = [o for o in own if o.axis and not o.axis.moment and _varies(cells, o)]
     if not numbers:
         return
@@ -122,7 +122,7 @@ def find_formulas(
     inherited = [o for o in others if o.axis and not o.axis.moment and _varies(cells, o)]
     pairs = _formulas(cells, len(numbers), (numbers + inherited)[:MOST_FOR_PAIRS], PAIRS, 2)
     triples = _formulas(cells, len(numbers), numbers[:MOST_FOR_TRIPLES], TRIPLES, 3)
-    candidates = chain(
+    candidates: Iterator[Formula | DatePart | Span] = chain(
         find_date_parts(cells, numbers, dates),
         _spans(cells, numbers, dates),
         *(

@@ -99,7 +99,7 @@ def find_clusters(
     follows: Mask,
     fine: bool,
 ) -> Clusters | None:
-    """Cluster the parents by what about them goes with the rows that chose them, or with their siblings' parents."""
+    """Cluster the parents by what about them goes with a row's context, or with its sibling's parent."""
     ties = strongest_ties(parents, parent_slots, context, context_slots)
     later = np.flatnonzero(follows[1:]) + 1
     ties = np.maximum(ties, strongest_ties(parents[later], parent_slots, parents[later - 1], parent_slots))

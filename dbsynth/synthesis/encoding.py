@@ -104,10 +104,7 @@ def _encode_own(world: SourceWorld, plan: TablePlan, config: Config) -> Encoded:
     early = plan.series.columns if plan.series else ()
     if plan.series and plan.series.gaps:
         gaps = np.zeros(rows.size, np.int16)
-        ticks = plan.series.places(
-            cells.ticks(plan.series.own)[0][rows.order], np.ones(len(rows.order), bool)
-        )
-        gaps[rows.order] = plan.series.gaps.encode(np.diff(ticks, prepend=0), rows.follows)
+        gaps[rows.order] = plan.series.gap_tokens(cells.ticks(plan.series.own)[0][rows.order], rows.follows)
         encoded.add(GAP_BLOCK, (plan.series.gaps.slot,), gaps)
     for stage in (True, False):
         encoded.series_end = len(encoded.slots)

@@ -69,9 +69,9 @@ class Teacher:
             ownerless = max(absent, 0) / rows.size
         layout = encoded.layout(rows.frame.training)
         draws = min(max(DATABASE_DRAWS // len(self.plans), FEWEST_DRAWS), MOST_DRAWS)
-        steering = Steering(
-            tuple(encoded.measures), self._key_slots(plan, layout), draws, encoded.other_measures
-        )
+        # A network's summaries of a small table stray further from its rows than its children's draws do.
+        others = encoded.other_measures if self.config.generator == "tree" else {}
+        steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout), draws, others)
         self.tables[name] = TableModel(
             plan,
             layout,

@@ -126,7 +126,7 @@ class Linker:
             yield edges[at], edges[at + 1]
 
     def _draw(self, at: int, choice: Choice, turn: int = 0) -> Tokens:
-        """Each row's token and, where the choice's clusters are fine, the token of the parent it wishes for."""
+        """Each row's token and, where the clusters are fine, the token of the parent it wishes for."""
         shares = self.model.layout.shares[choice.block][0]
         if choice.generator is None or not self.size:
             return draw_shares(shares, self.size, self.rng, choice.nullable)[:, None]

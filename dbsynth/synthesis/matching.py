@@ -108,14 +108,14 @@ class Matcher:
         return parents
 
     def deal(self, rows: Ints, clusters: np.ndarray | None = None, beneath: int = 0) -> Ints:
-        """With `beneath`, a cluster is a leading digit times that, plus a lesser digit that is matched apart."""
+        """With `beneath`, a cluster is a leading digit times that, plus a lesser one matched apart."""
         wanted = np.broadcast_to(np.int64(0), len(rows)) if clusters is None else clusters
         parents = self._match(
             rows, True, lambda pool, groups, some: pool.deal(groups, wanted[some], self.rng)
         )
         if beneath > 1 and not self.agreements and parents.min(initial=0) >= 0:
             # A few rows too many for one leading digit shift all the rest, and by more than a lesser digit.
-            order = np.arange(len(rows), dtype=ROW)
+            order: Ints = np.arange(len(rows), dtype=ROW)
             self.rng.shuffle(order)
             got = self._cluster_of().astype(np.int16)[parents[order]]
             wished = got - got % beneath + wanted[order] % beneath
@@ -166,7 +166,7 @@ class Matcher:
         if len(self.agreements) or self._clusters.any():
             order = np.lexsort((self._cluster_of()[parents[line]], groups))
             line, groups = line[order], groups[order]
-        places = np.zeros(len(parents), ROW)
+        places: Ints = np.zeros(len(parents), ROW)
         places[line] = np.arange(len(line))
         for _ in range(SWAP_ROUNDS):
             at = places[bad]

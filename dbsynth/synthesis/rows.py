@@ -114,7 +114,7 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     following = pa.nulls(size, pa.string())
     if series := plan.series:
         generate(model.series, len(model.choices), layout.series_end)
-        if not series.gaps and batch.follows.sum() >= FEWEST_TO_MATCH:
+        if not series.cadence and batch.follows.sum() >= FEWEST_TO_MATCH:
             block = value_block(series.columns[0])
             _match_shares(blocks[block][:, 0], layout.shares[block][0], rng)
         for producer in (p for p in map(modelled, plan.producers) if p and p.column in series.columns):
@@ -124,6 +124,8 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
             )
             # The rest of the row is drawn by what these columns came to be.
             blocks[producer.value_block][:] = producer.codec.encode(sheet.given[(), producer.column])
+        if series.gaps:
+            blocks[GAP_BLOCK][:, 0] = series.gap_tokens(sheet.ticks(series.own)[0], batch.follows)
         after = np.where(np.append(batch.follows[1:], False), np.arange(1, size + 1), -1)
         key = (next_sibling(plan.name),), series.own.column
         following = sheet.given.setdefault(key, take(sheet.text(series.own), after))
@@ -159,8 +161,8 @@ def _lay_out(series: Series, producer: Modelled, sheet: Sheet, batch: Batch) -> 
         return values
     drawn, family = axis.ticks(values)[0], np.cumsum(~follows) - 1
     places = series.places(drawn, follows)
-    if series.gaps:
-        sums = np.cumsum(series.gaps.decode(sheet.tokens[GAP_BLOCK][:, 0], sheet.draw.rng) * follows)
+    if series.cadence:
+        sums = np.cumsum(series.cadence.decode(sheet.tokens[GAP_BLOCK][:, 0], sheet.draw.rng) * follows)
         places = (places - sums)[~follows][family] + sums
     else:
         places = places[np.lexsort((places, family))]

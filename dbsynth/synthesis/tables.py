@@ -219,7 +219,8 @@ class TableSampler:
             follows=alone,
             seed=seed,
             attempt=strain if fault.between_rows and len(fault.columns) > 1 else attempt,
-            loose=attempt >= LOOSEN,
+            # Other parents may give the row other values, which would still go with them.
+            loose=attempt >= (PLAUSIBLE if fault.between_rows and self.model.choices else LOOSEN),
             blamed=frozenset(at_fault),
             forced=forced | batch.forced,
             fallback={column: flat(refused.values[column]) for column in crowded},

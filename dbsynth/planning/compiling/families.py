@@ -14,7 +14,7 @@ from dbsynth.planning.names import singular
 from dbsynth.planning.producers import Derived, Modelled, Numbered, Tallied
 from dbsynth.rules.aggregates import Markup, find_aggregates, find_balances, find_line_numbers
 from dbsynth.rules.cells import Operand
-from dbsynth.rules.forests import Place, Steps, Trail, find_places, find_steps, find_trails
+from dbsynth.rules.forests import Place, Sibling, Steps, Trail, find_places, find_steps, find_trails
 from dbsynth.rules.interface import Tally
 from dbsynth.rules.keys import find_keys
 from dbsynth.rules.subtypes import Subtypes, find_subtypes
@@ -64,13 +64,28 @@ def plan_tallies(scope: Scope) -> list[Markup]:
             _tally(scope, find_places(scope.cells, scope.free(), link.name))
             _tally(scope, find_steps(scope.cells, texts, link.name))
             _tally(scope, find_trails(scope.cells, texts, list(scope.operands), link.name))
+            _plan_siblings(scope)
     for link in scope.world.structure.incoming(scope.name):
         if (scope.world.tables[link.child].parents[link.name] >= 0).any():
             amounts, subjects = _amounts(scope, link.child), scope.rows.frame.subjects
             found = list(find_aggregates(scope.cells, scope.free(), link, amounts, subjects, scope.k))
             _tally(scope, (rule for rule in found if not isinstance(rule, Markup)))
-            markups += [rule for rule in found if isinstance(rule, Markup)]
+            # Only an owner's children are drawn to suit it closely enough for their sum to replace its own.
+            markups += [rule for rule in found if isinstance(rule, Markup) and link.use == Use.OWNER]
     return markups
+
+
+def _plan_siblings(scope: Scope) -> None:
+    for trail in [rule for rule in scope.draft.rules if isinstance(rule, Trail)]:
+        kind = scope.draft.table.by_name[trail.label].type
+        rule = Sibling(trail.label, trail.link, kind.length)
+        free = (
+            kind.kind == Kind.TEXT
+            and not scope.draft.constrained(trail.label)
+            and not rule.broken(scope.cells)
+        )
+        if free and scope.draft.depend(trail.column, [scope.operands[trail.label]]):
+            _tally(scope, [rule])
 
 
 def plan_markups(scope: Scope, markups: Iterable[Markup]) -> None:
