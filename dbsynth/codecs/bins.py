@@ -230,7 +230,7 @@ def _spans(units: Ints, subjects: Ints, k: int, room: int, points: Ints, total: 
         high = units[start + np.flatnonzero(later[start:stop] >= stop)[-k]]
         cores.append((int(low), int(high)))
     edges = [
-        [_roundest(low, low + (high - low) // 16), _roundest(high - (high - low) // 16, high)]
+        [roundest(low, low + (high - low) // 16), roundest(high - (high - low) // 16, high)]
         for low, high in cores
     ]
     for at, ((below, start), (end, above)) in enumerate(pairwise(cores)):
@@ -242,7 +242,7 @@ def _spans(units: Ints, subjects: Ints, k: int, room: int, points: Ints, total: 
         )
         apart = first - last > min(last - before, after - first) / 2
         if not apart or gap <= max(start - below, above - end, 1) + min(start - below, above - end):
-            edge = _roundest(start + 1 + gap // 4, end - gap // 4)
+            edge = roundest(start + 1 + gap // 4, end - gap // 4)
             edges[at][1], edges[at + 1][0] = edge - 1, edge
     return [
         (low, high, _bend(units[start:stop], low, high))
@@ -275,14 +275,14 @@ def _small_span(units: Ints) -> Span:
     """A range around the median of a few subjects, which no minority of them can stretch."""
     middle = int(units[len(units) // 2])
     reach = max(int(np.sort(np.abs(units - middle))[(len(units) - 1) // 2]) * 3 // 2, 1)
-    low = _roundest(middle - reach, middle - reach + reach // 3)
-    high = _roundest(middle + reach - reach // 3, middle + reach)
+    low = roundest(middle - reach, middle - reach + reach // 3)
+    high = roundest(middle + reach - reach // 3, middle + reach)
     if middle >= 0 and units[0] >= 0:
         low = max(low, min(int(units[0]), 1))
     return max(low, -LIMIT), min(high, LIMIT), 1.0
 
 
-def _roundest(low: int, high: int) -> int:
+def roundest(low: int, high: int) -> int:
     """The number from `low` to `high` that ends in the most zeros."""
     unit = 10 ** len(str(high - low))
     while high // unit * unit < low:

@@ -1,7 +1,7 @@
 """The order in which tables are generated, and the use of each link: owners, forests and cuts in cycles."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
@@ -28,7 +28,9 @@ _FAVOURITES = frozenset(
 _FILL_ORDER = (Use.OWNER, Use.OTHER, Use.KEPT, Use.TREE, Use.LATE)
 
 
-def arrange(glance: Glance, links: list[Link], roles: Mapping[str, Role]) -> dict[str, list[Link]]:
+def arrange(
+    glance: Glance, links: list[Link], roles: Mapping[str, Role], persons: Collection[str]
+) -> dict[str, list[Link]]:
     """Each table's links with their uses, parents first. Self references are LATE until `with_tree`."""
     planner = _Planner(glance, links, roles)
     late = planner.cuts()
@@ -48,7 +50,7 @@ def arrange(glance: Glance, links: list[Link], roles: Mapping[str, Role]) -> dic
     for name in sorted(
         roles, key=lambda name: (roles[name] != Role.KEEP, roles[name] != Role.EMPTY, level[name])
     ):
-        owner = planner.owner(name, outgoing[name], level)
+        owner = planner.owner(name, outgoing[name], level, persons)
         own = [replace(link, use=Use.OWNER) if link is owner else link for link in outgoing[name]]
         # A descendant lies deeper than its ancestor, so a project comes before its tenant.
         own.sort(key=lambda link: (-level[link.parent], -glance.totals[link.parent]))
@@ -172,7 +174,9 @@ class _Planner:
             link.declared,
         )
 
-    def owner(self, name: str, links: list[Link], level: Mapping[str, int]) -> Link | None:
+    def owner(
+        self, name: str, links: list[Link], level: Mapping[str, int], persons: Collection[str]
+    ) -> Link | None:
         able = [
             link
             for link in links
@@ -213,6 +217,7 @@ class _Planner:
                 link.parent not in wider,
                 any(unique.primary or rest - linked for unique, rest in zip(keys, rests, strict=True)),
                 singular(parent[-1]) in own_name,
+                link.parent in persons,  # one viewer's ratings are more alike than one film's
                 self.glance.totals[link.parent],
                 level[link.parent],
             )

@@ -16,6 +16,7 @@ from dbsynth.planning.producers import Numbered, Serial
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import Series
 from dbsynth.planning.timelines import Grid, Months, Timeline
+from dbsynth.rules.bands import Bands
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.dependencies import Fixed
 from dbsynth.schema import Kind, Link, TableStructure, Use
@@ -135,7 +136,7 @@ def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | N
         for column in draft.producers
         if (follower := draft.modelled(column))
         and {operand.key for operand in follower.operands} == {own.key}
-        and any(isinstance(rule, Fixed) for rule in follower.adjustments)
+        and any(isinstance(rule, Bands | Fixed) for rule in follower.adjustments)
     ]
     spacing = max(bins.low, step) if gaps[follows].min() > 0 or (unique and timeline) else 0
     ends = int(usual[0]), int(usual[1])

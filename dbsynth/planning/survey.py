@@ -103,7 +103,7 @@ def _assemble(
     links = settle_arms(
         _without_empty(glance, links, roles), {name for name in roles if roles[name] == Role.KEEP}
     )
-    arranged = arrange(glance, links, roles)
+    arranged = arrange(glance, links, roles, {name for name in people if people[name] == Party.PERSON})
     frames = read_frames(glance, arranged, roles, done)
     subjects = Subjects(people, glance.totals, config.k)
     tables = {}

@@ -24,7 +24,7 @@ from dbsynth.synthesis.model import GAP_BLOCK, Choice, TokenLayout, count_block
 from dbsynth.synthesis.summaries import Measure, summarise
 from dbsynth.tokens import Slot, Tokens
 
-OWNER_SUMMARIES, OTHER_SUMMARIES = 12, 3
+OWNER_SUMMARIES, OTHER_SUMMARIES = 12, 5
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Encoded:
     measures: list[Measure] = field(default_factory=list)  # behind the owner's summaries of this table
     other_measures: dict[str, tuple[Measure, ...]] = field(default_factory=dict)  # by link
     shares: dict[str, np.ndarray] = field(default_factory=dict)  # of choices, where SQL counted all rows
+    summaries: dict[str, range] = field(default_factory=dict)  # their slots, by link
     blurred: float = 0.0  # the share of its columns' cells
 
     def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens, bins: Bins | None = None) -> None:
@@ -169,4 +170,5 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
         child.measures = measures
     elif means := tuple(measure for measure in measures if measure.scores is not None):
         child.other_measures[link.name] = means
+    parent.summaries[link.name] = range(len(parent.slots), len(parent.slots) + len(slots))
     parent.add(f"summaries of {link.name}", slots, tokens)

@@ -29,9 +29,12 @@ class JoinShares:
 
     @classmethod
     def of(
-        cls, tokens: Tokens, slots: Sequence[Slot], counts: Ints, subjects: Ints, k: int
+        cls, tokens: Tokens, slots: Sequence[Slot], summaries: range, counts: Ints, subjects: Ints, k: int
     ) -> JoinShares | None:
-        """The busiest 2k subjects weigh alike, so that no share shows what one of them is like."""
+        """The busiest 2k subjects weigh alike, so that no share shows what one of them is like.
+
+        That does not hold for the `summaries` of these children, whose own shares the model has anyway.
+        """
         tokens, counts, subjects = tokens[counts > 0], counts[counts > 0], subjects[counts > 0]
         totals = np.bincount(subjects, counts)
         if (
@@ -40,9 +43,10 @@ class JoinShares:
             or counts.var() < LEAST_LUCK * counts.sum() * counts.mean()
         ):
             return None
-        weights = counts * np.minimum(np.sort(totals)[-2 * k] / totals[subjects], 1)
+        capped = counts * np.minimum(np.sort(totals)[-2 * k] / totals[subjects], 1)
         groups, shares = [], []
-        for column, slot in zip(tokens.T[:MOST_SLOTS], slots, strict=False):
+        for at, slot in enumerate(slots[:MOST_SLOTS]):
+            column, weights = tokens[:, at], counts if at in summaries else capped
             group = coarsen(column, slot, GROUPS // 2 if slot.ordered else GROUPS)
             support = subject_counts(group[column], subjects, GROUPS)
             groups.append(np.where(support[group] < k, support.argmax(), group).astype(np.int8))

@@ -100,8 +100,12 @@ class Teacher:
         counts = Counts.of(children, self.config.k)
         if link.use in (Use.OWNER, Use.OTHER):
             tokens, subjects = parents.matrix[: len(children)], parents.frame.subjects[: len(children)]
-            slots = self.encoded[link.parent].slots
-            counts = replace(counts, joined=JoinShares.of(tokens, slots, children, subjects, self.config.k))
+            encoded = self.encoded[link.parent]
+            summaries = encoded.summaries.get(link.name, range(0))
+            counts = replace(
+                counts,
+                joined=JoinShares.of(tokens, encoded.slots, summaries, children, subjects, self.config.k),
+            )
         # The top of a forest of people is one person, of whom this would tell.
         if not structure.link_for(Use.TREE) or structure.role != Role.SYNTHESISE or structure.people:
             return counts

@@ -26,6 +26,7 @@ from dbsynth.tokens import Ints
 # An offset pays when it leaves this share of the column's own spread, or less.
 OFFSET_SPREAD = 0.4
 ON_GRID = 0.97  # with this share of rows on its frequent values, a column takes no values between them
+FEW_ROWS = 200  # with fewer, the rows alone may not show an ordering, so the columns' names count too
 CIRCULAR = "its columns already follow other rules"
 
 
@@ -34,13 +35,19 @@ def plan_orderings(scope: Scope, leader: Operand | None) -> None:
         o for c, o in scope.operands.items() if o.axis and not isinstance(scope.draft.producers[c], Tallied)
     ]
     parents = [o for o in scope.inherited() if o.axis]
-    if scope.cells.size < 2 * SUPPORT:
+    found: list[tuple[Ordering, str]] = []
+    if scope.cells.size >= 2 * SUPPORT:
+        found += [(o, FOUND) for o in find_orderings(scope.cells, own, [*parents, *scope.neighbour(leader)])]
+    if scope.cells.size < FEW_ROWS:
         owners = {link.name for link in scope.links if scope.plans.get(link.parent) and link.use != Use.KEPT}
         guesses = expected_orderings(own, [o for o in parents if o.path[0] in owners])
         used = (o for o in guesses if not scope.cells.size or o.sides(scope.cells)[2].any())
-        found = ((o, "the names imply it") for o in used if not o.broken(scope.cells))
-    else:
-        found = ((o, FOUND) for o in find_orderings(scope.cells, own, [*parents, *scope.neighbour(leader)]))
+        held = (
+            replace(o, gap=o.gap * (scope.cells.size < 2 * SUPPORT))
+            for o in used
+            if not o.broken(scope.cells)
+        )
+        found += [(o, "the names imply it") for o in held]
     for ordering, reason in chain(((o, "declared") for o in _declared(scope)), found):
         known = {ordering.name, replace(ordering, strict=not ordering.strict).name} & set(
             scope.draft.verdicts
@@ -123,7 +130,7 @@ def _offset(scope: Scope, producer: Modelled) -> Offset | None:
     best, narrowest = None, OFFSET_SPREAD
     for ordering in (o for o in producer.bounds.orderings if o.high.key == own.key):
         distances, known = Offset(ordering, bins, exempt).distances(scope.cells)
-        if known.sum() >= 3 * SUPPORT and count_distinct(subjects[known]) >= scope.k:
+        if known.sum() >= 2 * SUPPORT and count_distinct(subjects[known]) >= scope.k:
             spread = _spread(distances[known]) / max(_spread(ticks[known]), 1)
             if spread < narrowest:
                 best, narrowest = (ordering, distances, known), spread

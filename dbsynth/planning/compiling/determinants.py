@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from dbsynth.arrays import count_distinct
 from dbsynth.planning.compiling.scope import MOST_PER_COLUMN, Scope, is_decided
+from dbsynth.planning.draft import FOUND, NEARLY
 from dbsynth.planning.producers import Constant, Modelled, Tallied
+from dbsynth.rules.bands import Bands, find_bands
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.dependencies import Fixed, find_fixed, find_presences
 from dbsynth.schema import Use
@@ -19,8 +22,12 @@ def plan_fixed(scope: Scope, leader: Operand | None) -> None:
         return bool(producer and not is_decided(producer) and not scope.draft.constrained(column))
 
     columns = list(filter(unclaimed, scope.varying()))
-    rules = find_fixed(scope.cells, columns, _determinants(scope, leader), scope.release, unclaimed)
-    for rule in _complete_first(rules):
+    by = _determinants(scope, leader)
+    bands = find_bands(scope.cells, columns, by, scope.release, scope.rows.frame.subjects, scope.k)
+    rules: Iterator[Bands | Fixed] = chain(
+        bands, _complete_first(find_fixed(scope.cells, columns, by, scope.release, unclaimed))
+    )
+    for rule in rules:
         producer = scope.draft.modelled(rule.column)
         if producer and unclaimed(rule.column) and scope.draft.allows(rule):  # noqa: SIM102
             if scope.draft.depend(rule.column, rule.operands):
@@ -45,8 +52,10 @@ def settle_fixed(scope: Scope) -> None:
     for producer in list(scope.draft.producers.values()):
         if not isinstance(producer, Modelled):
             continue
-        for rule in (rule for rule in producer.adjustments if isinstance(rule, Fixed)):
-            if rule.complete:
+        for rule in (rule for rule in producer.adjustments if isinstance(rule, Bands | Fixed)):
+            if isinstance(rule, Bands):
+                scope.draft.accept(rule, NEARLY if rule.broken(scope.cells) else FOUND)
+            elif rule.complete:
                 scope.draft.accept(rule)
             elif producer.bounds or producer.presences or scope.draft.is_read(rule.column):
                 scope.draft.accept(rule, "holds in every source row; kept for the frequent values only")
