@@ -19,10 +19,11 @@ from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.crowding import blur, blur_rates
 from dbsynth.schema import Link, Role, Use
+from dbsynth.synthesis.characters import character_tokens
 from dbsynth.synthesis.choices import counted_shares, encode_choice, guessed_shares, list_choices
 from dbsynth.synthesis.model import GAP_BLOCK, Choice, TokenLayout, count_block
 from dbsynth.synthesis.summaries import Measure, summarise
-from dbsynth.tokens import Slot, Tokens
+from dbsynth.tokens import Ints, Slot, Tokens
 
 OWNER_SUMMARIES, OTHER_SUMMARIES = 12, 5
 
@@ -41,6 +42,7 @@ class Encoded:
     other_measures: dict[str, tuple[Measure, ...]] = field(default_factory=dict)  # by link
     shares: dict[str, np.ndarray] = field(default_factory=dict)  # of choices, where SQL counted all rows
     summaries: dict[str, range] = field(default_factory=dict)  # their slots, by link
+    characters: dict[str, int] = field(default_factory=dict)  # by link: a count's slot that names each row
     blurred: float = 0.0  # the share of its columns' cells
 
     def add(self, name: str, slots: tuple[Slot, ...], tokens: Tokens, bins: Bins | None = None) -> None:
@@ -52,6 +54,9 @@ class Encoded:
     @property
     def slots(self) -> tuple[Slot, ...]:
         return tuple(slot for slots in self.blocks.values() for slot in slots)
+
+    def character_slots(self, link: str) -> Ints:
+        return np.array([self.characters[link], *self.summaries.get(link, ())])
 
     def matrix(self) -> Tokens:
         return np.concatenate([np.zeros((self.size, 0), np.int16), *self.tokens.values()], axis=1)
@@ -78,14 +83,15 @@ def encode_tables(world: SourceWorld, plans: Mapping[str, TablePlan], config: Co
     encoded = {name: _encode_own(world, plan, config) for name, plan in plans.items()}
     # Children first, so that a summary can be of the children's own counts and summaries.
     for name, plan in reversed(list(plans.items())):
-        if plan.structure.role == Role.SYNTHESISE and world.tables[name].learnable >= config.k:
-            links = [link for link in world.structure.incoming(name) if plans[link.child].rows]
-            for link in links:
-                _add_count(world, encoded[name], link, config.k)
-            # A summary is drawn under the parent's context, so it would hand down one generation more.
-            if config.ancestors > (plan.structure.link_for(Use.OWNER) is not None):
-                for link in (link for link in links if link.use in (Use.OWNER, Use.OTHER)):
-                    _add_summaries(world, encoded[name], encoded[link.child], link, config)
+        incoming = world.structure.incoming(name) if plan.structure.role == Role.SYNTHESISE else []
+        links = [link for link in incoming if plans[link.child].rows]
+        for link in links:
+            _add_count(world, encoded[name], link, config.k)
+        # A summary is drawn under the parent's context, so it would hand down one generation more.
+        summed = config.ancestors > (plan.structure.link_for(Use.OWNER) is not None)
+        for link in links if summed and world.tables[name].learnable >= config.k else ():
+            if link.use in (Use.OWNER, Use.OTHER):
+                _add_summaries(world, encoded[name], encoded[link.child], link, config)
         world.tables[name].matrix = encoded[name].matrix()
     return encoded
 
@@ -133,7 +139,10 @@ def _blur(encoded: Encoded, frame: Frame, rng: np.random.Generator) -> None:
 def _add_count(world: SourceWorld, encoded: Encoded, link: Link, k: int) -> None:
     frame = world.tables[link.parent].frame
     counts, every = world.children(link), np.ones(encoded.size, bool)
-    if counts.min() < counts.max():
+    if (characters := character_tokens(world, link, k)) is not None:
+        encoded.characters[link.name], size = len(encoded.slots), int(characters.max()) + 1
+        encoded.add(count_block(link.name), (Slot(size, size),), characters)
+    elif world.tables[link.parent].learnable >= k and counts.min() < counts.max():
         bins = fit_bins(
             counts[: frame.training], every[: frame.training], frame.subjects[: frame.training], k
         )

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
+from dbsynth.generators.validation import require, require_array
 from dbsynth.privacy.release import subject_counts
 from dbsynth.stored import stored
 from dbsynth.synthesis.association import coarsen
@@ -26,6 +27,10 @@ RARE_SHARE = 0.02  # a miss in a rarer group costs no more than in one this comm
 class JoinShares:
     groups: tuple[np.ndarray, ...]  # per slot of the parent: each token's group
     shares: np.ndarray  # (slots, GROUPS): of the children
+
+    def __post_init__(self) -> None:
+        require_array(self.shares, np.float64, (len(self.groups), GROUPS), "join shares")
+        require(all(((group >= 0) & (group < GROUPS)).all() for group in self.groups), "join shares")
 
     @classmethod
     def of(

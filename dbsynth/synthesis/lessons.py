@@ -17,6 +17,7 @@ from dbsynth.planning.table_plan import TablePlan
 from dbsynth.rules.cells import Path
 from dbsynth.schema import Link, Role, Use
 from dbsynth.synthesis.association import strongest_ties
+from dbsynth.synthesis.characters import Characters
 from dbsynth.synthesis.choices import find_clusters
 from dbsynth.synthesis.context import PLACE_SLOTS, Families, gather
 from dbsynth.synthesis.counts import Counts
@@ -81,6 +82,9 @@ class Teacher:
             ownerless,
             steering=steering,
             row_bytes=1 << (rows.frame.values.nbytes // max(rows.size, 1)).bit_length(),
+            characters=tuple(
+                Characters.of(rows.matrix, encoded.character_slots(k)) for k in encoded.characters
+            ),
         )
 
     def _key_slots(self, plan: TablePlan, layout: TokenLayout) -> tuple[int, ...]:
@@ -98,9 +102,9 @@ class Teacher:
         parents, structure = self.world.tables[link.parent], self.world.structure.tables[link.parent]
         children = self.world.children(link)[: parents.frame.training]
         counts = Counts.of(children, self.config.k)
-        if link.use in (Use.OWNER, Use.OTHER):
+        encoded = self.encoded[link.parent]
+        if link.use in (Use.OWNER, Use.OTHER) and link.name not in encoded.characters:
             tokens, subjects = parents.matrix[: len(children)], parents.frame.subjects[: len(children)]
-            encoded = self.encoded[link.parent]
             summaries = encoded.summaries.get(link.name, range(0))
             counts = replace(
                 counts,
@@ -125,7 +129,11 @@ class Teacher:
                 ):
                     continue
                 tokens = self.world.tables[table].tokens(reached[:: len(order) // 5000 + 1])
-                found.append((path, table, reached, np.flatnonzero(np.ptp(tokens, axis=0))))
+                telling = np.flatnonzero(np.ptp(tokens, axis=0))
+                # A character's own columns are drawn apart from it, so they would only mislead.
+                if path[-1] in self.encoded[table].characters:
+                    telling = self.encoded[table].character_slots(path[-1])
+                found.append((path, table, reached, telling))
                 if len(path) < self.config.ancestors and link.use != Use.TREE and len(found) < MOST_ANCESTORS:
                     above = self.world.structure.tables[table].links
                     paths += [(*path, up.name) for up in above if up.use in (Use.OWNER, Use.OTHER)]
@@ -233,6 +241,8 @@ class Teacher:
         rows, link = self.world.tables[plan.name], choice.links[0]
         linked, slots = rows.parents[link.name] >= 0, self.encoded[link.parent].slots
         theirs = self.world.tables[link.parent].tokens(rows.parents[link.name])
+        if (own := self.encoded[link.parent].characters.get(link.name)) is not None:
+            theirs *= np.arange(len(slots)) == own
         context, context_slots = self._context(plan.name, rows.order, follows, seen, at)
         some = linked[rows.order]
         # Within the small groups that an agreement leaves, a parent's very token is seldom to be had.

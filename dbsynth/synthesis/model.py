@@ -16,6 +16,7 @@ from dbsynth.rules.cells import Path
 from dbsynth.schema import Definition, Link, Role, Schema, Structure
 from dbsynth.stored import stored
 from dbsynth.summary import Summary
+from dbsynth.synthesis.characters import Characters
 from dbsynth.synthesis.counts import Counts
 from dbsynth.synthesis.steering import Steering
 from dbsynth.tokens import Ints, Slot, Tokens
@@ -124,6 +125,7 @@ class TableModel:
     steering: Steering = field(default_factory=Steering)
     row_bytes: int = 0  # to the next power of two
     pins: Pins | None = None
+    characters: tuple[Characters, ...] = ()
 
 
 @stored

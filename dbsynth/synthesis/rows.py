@@ -138,6 +138,8 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
         1 if batch.attempt else model.steering.draws(batch.total * (len(layout.slots) - layout.series_end))
     )
     tokens[:] = model.steering.best(draw_rest, draws, batch.aims, batch.follows, batch.kin, rng)
+    for characters in model.characters if not batch.attempt else ():
+        characters.assign(tokens, layout.slots, rng)
     for step in plan.producers:
         if ((), step.column) not in sheet.given:
             produce(step)

@@ -139,3 +139,13 @@ def test_small_leaves_do_not_hold_their_rows_exact_bins(rng):
     assert (
         np.bincount(chain.tokens, chain.weights, 400).tolist() == np.bincount(token, minlength=400).tolist()
     )
+
+
+def test_a_large_table_finds_a_feature_that_matters_only_given_another(rng):
+    level, flipped = rng.integers(1, 41, 160_000), rng.integers(1, 3, 160_000)
+    echoes = [(np.clip(level + rng.integers(-3, 4, len(level)), 1, 40), ordered(41)) for _ in range(24)]
+    high, marked = level > 20, rng.random(len(level)) < 0.3
+    token = np.where(marked, 3 + high, 1 + (high ^ (flipped == 2)))
+    given = examples([(token, category(5))], [(level, ordered(41)), *echoes, (flipped, category(3))])
+    drawn = imitate("tree", given)[:, 0]
+    assert (drawn == token)[(drawn < 3) & ~marked].mean() > 0.95

@@ -1,0 +1,108 @@
+"""Ties between columns that no equation of the schema, and no table of values, would state."""
+
+import math
+from datetime import UTC, date, datetime, timedelta
+from random import Random
+from zoneinfo import ZoneInfo
+
+import pytest
+
+
+@pytest.fixture
+def cloned(build, clone):
+    def run(columns, row, size=3000):
+        r = Random(1)
+        rows = [(at, *row(r)) for at in range(size)]
+        return clone(build("sqlite", f"CREATE TABLE t (id INTEGER PRIMARY KEY, {columns})", t=rows))
+
+    return run
+
+
+def test_a_tax_at_one_rate_is_exact(cloned):
+    target = cloned(
+        "net DECIMAL(9,2), tax DECIMAL(9,2)",
+        lambda r: ((cents := r.randrange(100, 90_000)) / 100, (cents * 19 + 50) // 100 / 100),
+    )
+    assert not target.rows("SELECT 1 FROM t WHERE ABS(tax - net * 0.19) > 0.00501")
+
+
+def test_a_logarithm_follows_its_number(cloned):
+    target = cloned("n INT, log_n REAL", lambda r: (n := r.randrange(2000, 900_000), round(math.log(n), 5)))
+    assert (
+        max(abs(math.log(n) - log) for n, log in target.rows("SELECT n, log_n FROM t WHERE n > 20000")) < 0.03
+    )
+
+
+def test_a_grade_is_the_band_of_its_score(cloned):
+    def row(r):
+        score = round(r.uniform(0, 100), 3)
+        return score, "low" if score < 40 else "fair" if score < 75 else "high"
+
+    banded = "CASE WHEN score < 40 THEN 'low' WHEN score < 75 THEN 'fair' ELSE 'high' END"
+    assert not cloned("score REAL, grade TEXT", row).rows(f"SELECT 1 FROM t WHERE grade <> {banded}")
+
+
+def test_the_parts_of_a_date_are_read_from_the_local_clock(cloned):
+    zone = ZoneInfo("Australia/Sydney")
+
+    def row(r):
+        moment = datetime(2023, 1, 1, tzinfo=UTC) + timedelta(minutes=r.randrange(500_000))
+        return f"{moment:%Y-%m-%d %H:%M:%S}", moment.astimezone(zone).day, moment.astimezone(zone).hour
+
+    for at, day, hour in cloned("at DATETIME, d INT, h INT", row).rows("SELECT at, d, h FROM t"):
+        local = datetime.fromisoformat(at).replace(tzinfo=UTC).astimezone(zone)
+        assert (day, hour) == (local.day, local.hour)
+
+
+def test_a_sum_with_a_few_mistakes_is_kept_and_its_rare_part_stays_rare(cloned):
+    def row(r):
+        goods, fee = r.randrange(1000, 90_000), r.choice([0] * 9 + [r.randrange(100, 900)])
+        return goods + fee + 50 * (r.random() < 0.005), goods, fee
+
+    target = cloned("due INT, goods INT, fee INT", row)
+    assert target.rows("SELECT AVG(due = goods + fee), AVG(fee = 0) FROM t") == [
+        (1, pytest.approx(0.9, abs=0.03))
+    ]
+
+
+def test_a_short_list_of_periods_ends_after_it_starts(cloned):
+    def row(r):
+        start = date(2024, 1, 1) + timedelta(r.randrange(300))
+        return str(start), str(start + timedelta(r.randrange(90, 150)))
+
+    assert not cloned("start_date DATE, end_date DATE", row, 24).rows(
+        "SELECT 1 FROM t WHERE end_date < start_date"
+    )
+
+
+def test_a_total_with_its_surcharges_stays_near_the_sum_of_its_lines(build, clone):
+    r = Random(2)
+    lines = [(order, r.randrange(100, 9000)) for order in range(800) for _ in range(r.randint(1, 6))]
+    sums = [sum(cents for of, cents in lines if of == order) for order in range(800)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE basket (id INTEGER PRIMARY KEY, charged INT NOT NULL);"
+        "CREATE TABLE line (basket_id INT NOT NULL REFERENCES basket, cents INT NOT NULL)",
+        basket=[(order, round(total * r.uniform(1.05, 1.2))) for order, total in enumerate(sums)],
+        line=lines,
+    )
+    ratios = "SELECT 1.0 * charged / SUM(cents) FROM basket JOIN line ON basket_id = id GROUP BY id"
+    assert all(1.04 < ratio < 1.21 for (ratio,) in clone(source).rows(ratios))
+
+
+def test_pages_of_one_parent_never_share_a_slug(build, clone):
+    slugs, pages = ["news", "about", "help", "team", "jobs", "press"], [(1, None, "home", "/home/")]
+    for parent in range(40):
+        pages += [
+            (len(pages) + 1 + at, parent + 1, s, f"{pages[parent][3]}{s}/") for at, s in enumerate(slugs)
+        ]
+    source = build(
+        "sqlite",
+        "CREATE TABLE page (id INTEGER PRIMARY KEY, parent_id INT REFERENCES page, slug VARCHAR(7) NOT NULL,"
+        " trail TEXT NOT NULL)",
+        page=pages,
+    )
+    paths = (
+        "SELECT COUNT(DISTINCT trail), MAX(LENGTH(slug)) <= 7, MIN(trail LIKE '%/' || slug || '/') FROM page"
+    )
+    assert clone(source).rows(paths) == [(len(pages), 1, 1)]

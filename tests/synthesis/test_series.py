@@ -1,0 +1,81 @@
+"""A family's series keeps the calendar that it had."""
+
+from datetime import date, datetime, timedelta
+from random import Random
+
+METERS = """
+CREATE TABLE meter (id INTEGER PRIMARY KEY);
+CREATE TABLE reading (meter_id INT NOT NULL REFERENCES meter, day DATE NOT NULL, units INT NOT NULL,
+  PRIMARY KEY (meter_id, day));
+"""
+
+
+def metered(build, days_of):
+    r = Random(1)
+    rows = [(m, str(day), r.randrange(500)) for m in range(120) for day in days_of(m, r)]
+    return build("sqlite", METERS, meter=[(m,) for m in range(120)], reading=rows)
+
+
+def days_in(database):
+    return {day for (day,) in database.rows("SELECT DISTINCT day FROM reading")}
+
+
+def test_families_that_share_their_dates_get_just_those(build, clone):
+    firsts = [date(1980 + month // 12, month % 12 + 1, 1) for month in range(520)]
+    source = metered(build, lambda m, r: firsts)
+    assert days_in(clone(source)) == days_in(source)
+
+
+def test_no_family_lands_between_unevenly_spaced_dates(build, clone):
+    waves = [date(year, 6, 1) for year in (2001, 2002, 2003, 2005, 2008, 2009, 2012, 2013, 2017)]
+    source = metered(build, lambda m, r: r.sample(waves, r.randint(3, 9)))
+    assert days_in(clone(source)) == days_in(source)
+
+
+def test_a_monthly_family_keeps_its_own_day_of_the_month(build, clone):
+    def monthly(meter, r):
+        first, day = r.randrange(200), r.randint(1, 28)
+        return [date(2000 + month // 12, month % 12 + 1, day) for month in range(first, first + 30)]
+
+    target = clone(metered(build, monthly))
+    drifting = (
+        "SELECT 1 FROM reading GROUP BY meter_id HAVING MIN(substr(day, 9)) < MIN(MAX(substr(day, 9)), '28')"
+    )
+    assert not target.rows(drifting)
+
+
+def test_an_age_follows_the_gaps_between_visits(build, clone):
+    r, rows = Random(2), []
+    for person in range(600):
+        born = r.randrange(1950, 1990)
+        rows += [(person, year, year - born + 7) for year in r.sample(range(2000, 2020), 8)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE person (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE visit (person_id INT NOT NULL REFERENCES person, year INT NOT NULL, age INT NOT NULL,"
+        " PRIMARY KEY (person_id, year))",
+        person=[(person,) for person in range(600)],
+        visit=rows,
+    )
+    moves = "SELECT age - LAG(age) OVER w AS aged, year - LAG(year) OVER w AS gap FROM visit"
+    moves += " WINDOW w AS (PARTITION BY person_id ORDER BY year)"
+    steps = f"SELECT AVG(aged = 1) FROM ({moves}) WHERE gap = 1"
+    assert clone(source).rows(steps)[0][0] > 0.9
+
+
+def test_a_series_under_a_kept_parent_stays_with_it_and_keeps_its_cadence(build, clone):
+    codes = [a + b + "X" for a in "ABCDEF" for b in "KLMNOP"]
+    hours = [str(datetime(2024, 1, 1) + timedelta(hours=hour)) for hour in range(1500)]
+    r = Random(3)
+    source = build(
+        "sqlite",
+        "CREATE TABLE currency (code TEXT PRIMARY KEY, name TEXT);"
+        "CREATE TABLE quote (code TEXT NOT NULL REFERENCES currency, at DATETIME NOT NULL, bid INT NOT NULL,"
+        " PRIMARY KEY (code, at))",
+        currency=[(code, f"{code} mark") for code in codes],
+        quote=[(code, at, r.randrange(900)) for code in codes[:3] for at in hours],
+    )
+    spans = (
+        "SELECT code, COUNT(*), ROUND((julianday(MAX(at)) - julianday(MIN(at))) * 24) FROM quote GROUP BY 1"
+    )
+    assert clone(source).rows(spans) == [(code, 1500, 1499) for code in codes[:3]]
