@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from dbsynth.arrays import positions, present
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Codec, Evidence, Field
@@ -32,9 +33,9 @@ from dbsynth.planning.kept_plan import plan_kept
 from dbsynth.planning.link_plan import plan_links
 from dbsynth.planning.producers import Constant, Modelled, Producer, Serial
 from dbsynth.planning.siblings import arrange, family_links, natural_key, plan_series
-from dbsynth.planning.source_rows import SourceWorld
+from dbsynth.planning.source_rows import SourceRows, SourceWorld
 from dbsynth.planning.table_plan import TablePlan
-from dbsynth.privacy.crowding import most_sifted
+from dbsynth.privacy.crowding import SIFTED_SHARE, most_sifted
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.declared import limits
 from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
@@ -161,9 +162,13 @@ def _model_column(shared: tuple[SourceWorld, Config], field: Field) -> tuple[Mod
     return Modelled(name, codec), Operand((), name, axis)
 
 
-def _is_sifted(producer: Producer) -> bool:
+def _is_sifted(producer: Producer, rows: SourceRows) -> bool:
+    """Whether the column releases some values, and withholds more than a few rows'."""
     codec = getattr(producer, "codec", None)
-    return isinstance(codec, TextCodec) and codec.rest and len(codec.values) > 0
+    if not (isinstance(codec, TextCodec) and codec.rest and len(codec.values)):
+        return False
+    values = rows.frame.column(producer.column)
+    return bool((present(values) & (positions(values, codec.values) < 0)).mean() >= SIFTED_SHARE)
 
 
 def _plan_synthesised(
@@ -206,9 +211,10 @@ def _plan_synthesised(
     with open_workers(local) as workers:
         for producer, operand in workers.map(_model_column, (world, config), drawn):
             draft.producers[producer.column], operands[producer.column] = producer, operand
-    sifted = [field for field in drawn if _is_sifted(draft.producers[field.name])]
+    most = most_sifted(rows.learnable)
+    sifted = [field for field in drawn if len(drawn) > most and _is_sifted(draft.producers[field.name], rows)]
     unanimous = config.model_copy(update={"k": rows.learnable})
-    for field in sifted[most_sifted(rows.learnable) :]:
+    for field in sifted[most:]:
         draft.producers[field.name] = _model_column((world, unanimous), field)[0]
 
     scope = Scope(draft, world, schema, plans, operands, config.k)

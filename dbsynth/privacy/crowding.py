@@ -18,6 +18,7 @@ ORDERED_LEANING = 0.5  # a neighbouring token is nearly as near, so an ordered s
 # With fewer, the bound would blur an ordinary table of half a dozen columns.
 FEWEST_SUBJECTS = 80
 FEWEST_SIFTED = 12
+SIFTED_SHARE = 0.05  # of the rows; a column that withholds less gives little away by it
 
 
 def _room(subjects: int) -> float:

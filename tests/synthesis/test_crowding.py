@@ -30,3 +30,18 @@ def test_a_few_columns_of_as_few_subjects_keep_their_shares(build, clone):
         ((answers[:, 0] == "never").sum(),)
     ]
     assert not target.summary.notes
+
+
+def test_a_wide_table_of_a_few_tenants_keeps_the_labels_that_most_of_them_use(build, clone):
+    rng = np.random.default_rng(0)
+    answers = rng.choice(ANSWERS[:2], (3000, 30))
+    answers[:3], answers[::25] = "often", "never"
+    columns = ", ".join(f"q{at} TEXT NOT NULL" for at in range(30))
+    source = build(
+        "sqlite",
+        "CREATE TABLE tenants (id INTEGER PRIMARY KEY);"
+        f"CREATE TABLE forms (tenant_id INT REFERENCES tenants, {columns})",
+        tenants=[(at,) for at in range(25)],
+        forms=[(at % 25, *row) for at, row in enumerate(answers.tolist())],
+    )
+    assert clone(source).rows("SELECT DISTINCT q29 FROM forms ORDER BY 1") == [("never",), ("seldom",)]
