@@ -9,7 +9,6 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from dbsynth.arrays import positions, present
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Codec, Evidence, Field
@@ -35,7 +34,7 @@ from dbsynth.planning.producers import Constant, Modelled, Producer, Serial
 from dbsynth.planning.siblings import arrange, family_links, natural_key, plan_series
 from dbsynth.planning.source_rows import SourceRows, SourceWorld
 from dbsynth.planning.table_plan import TablePlan
-from dbsynth.privacy.crowding import SIFTED_SHARE, most_sifted
+from dbsynth.privacy.crowding import SIFTED_LEANING, leaning, most_sifted
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.declared import limits
 from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
@@ -163,12 +162,12 @@ def _model_column(shared: tuple[SourceWorld, Config], field: Field) -> tuple[Mod
 
 
 def _is_sifted(producer: Producer, rows: SourceRows) -> bool:
-    """Whether the column releases some values, and withholds more than a few rows'."""
+    """Whether the column releases only some of its values, and a subject keeps to one of them."""
     codec = getattr(producer, "codec", None)
     if not (isinstance(codec, TextCodec) and codec.rest and len(codec.values)):
         return False
-    values = rows.frame.column(producer.column)
-    return bool((present(values) & (positions(values, codec.values) < 0)).mean() >= SIFTED_SHARE)
+    tokens = codec.encode(rows.frame.column(producer.column))[:, 0]
+    return leaning(tokens, codec.slots[0], rows.frame.subjects) >= SIFTED_LEANING
 
 
 def _plan_synthesised(

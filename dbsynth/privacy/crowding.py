@@ -18,7 +18,7 @@ ORDERED_LEANING = 0.5  # a neighbouring token is nearly as near, so an ordered s
 # With fewer, the bound would blur an ordinary table of half a dozen columns.
 FEWEST_SUBJECTS = 80
 FEWEST_SIFTED = 12
-SIFTED_SHARE = 0.05  # of the rows; a column that withholds less gives little away by it
+SIFTED_LEANING = 0.25  # below it, subjects have much the same values, released or not
 
 
 def _room(subjects: int) -> float:
@@ -39,18 +39,18 @@ def blur_rates(columns: Sequence[Tokens], slots: Sequence[Slot], subjects: Ints)
     room = _room(subjects.max(initial=0) + 1)
     if len(slots) <= room**2 or not len(subjects):
         return np.zeros(len(slots))
-    leanings = np.array([_leaning(*pair, subjects) for pair in zip(columns, slots, strict=True)])
+    leanings = np.array([leaning(*pair, subjects) for pair in zip(columns, slots, strict=True)])
     levels = np.unique(np.append(leanings, 0))
     totals = [np.minimum(leanings, level) @ leanings for level in levels]
     level = np.interp(room * np.linalg.norm(leanings), totals, levels)
     return (leanings - level).clip(0) / leanings.clip(1e-9)
 
 
-def _leaning(tokens: Tokens, slot: Slot, subjects: Ints) -> float:
+def leaning(tokens: Tokens, slot: Slot, subjects: Ints) -> float:
     """How much likelier a subject's row is to share its token with their own rows than with anyone's."""
     pairs, counts = np.unique(subjects * slot.size + tokens, return_counts=True)
     sizes = np.bincount(subjects)
-    own = ((counts / sizes[pairs // slot.size]) ** 2).sum() / len(sizes)
+    own = ((counts / sizes[pairs // slot.size]) ** 2).sum() / np.count_nonzero(sizes)
     chance = ((np.bincount(tokens) / len(tokens)) ** 2).sum()
     return float(max(own - chance, 0) * (ORDERED_LEANING if slot.size - slot.labels > 2 else 1))
 

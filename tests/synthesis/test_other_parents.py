@@ -25,9 +25,7 @@ def test_a_dense_junction_keeps_each_kept_parents_count(build, clone):
         " PRIMARY KEY (parcel_id, code))",
         country=[(code, f"Land of {code}") for code in codes],
         parcel=numbered(300),
-        route=[
-            (p, code) for p in range(300) for at, code in enumerate(codes) if r.random() < p / 8 * 0.9**at
-        ],
+        route=[(p, c) for p in range(300) for at, c in enumerate(codes) if r.random() < p / 8 * 0.9**at],
     )
     query = "SELECT COUNT(*) FROM route GROUP BY code ORDER BY code"
     assert np.abs(np.subtract(clone(source).rows(query), source.rows(query))).mean() < 6
