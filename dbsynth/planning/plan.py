@@ -26,6 +26,7 @@ from dbsynth.planning.compiling.families import (
     plan_subtypes,
     plan_tallies,
 )
+from dbsynth.planning.compiling.repeats import plan_repeats
 from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
@@ -233,6 +234,7 @@ def _plan_synthesised(
     plan_fixed(scope, leader)
     plan_orderings(scope, leader)
     plan_presences(scope, leader)
+    plan_repeats(scope)
     settle_fixed(scope)
     series = plan_series(scope, heads, leader) if leader else None
     return TablePlan(

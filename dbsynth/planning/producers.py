@@ -177,6 +177,7 @@ class Modelled:
     presences: tuple[Presence, ...] = ()
     adjustments: tuple[Adjustment, ...] = ()
     bounds: Bounds | None = None
+    repeats: float = 0.0  # the share of rows that take the previous sibling's value along with its tokens
 
     @property
     def value_block(self) -> str:
@@ -233,6 +234,8 @@ class Modelled:
         for presence in self.presences[:-1] if ruled else ():
             sheet.doubt(presence.wanted(sheet) == (tokens[:, 0] == 0))
         values = self.codec.decode(tokens, sheet.draw)
+        if self.repeats and not sheet.draw.attempt:
+            values = self._repeat(values, tokens, sheet)
         if self.offset and ruled:
             values = self._shift(values, tokens, sheet)
         for adjustment in self.adjustments if ruled else ():
@@ -241,6 +244,12 @@ class Modelled:
             return values
         orderings = tuple(ordering for ordering in self.bounds.orderings if ruled or ordering.declared)
         return replace(self.bounds, orderings=orderings).adjust(values, sheet)
+
+    def _repeat(self, values: pa.StringArray, tokens: Tokens, sheet: Sheet) -> pa.StringArray:
+        # One throw for the row, so that the parts of an address stay or change together.
+        same = (sheet.positions > 0) & (mix(sheet.draw.personas) / 2.0**64 < self.repeats)
+        same[1:] &= (tokens[1:] == tokens[:-1]).all(axis=1) & (np.diff(sheet.draw.rows) == 1)
+        return values.take(np.maximum.accumulate(np.where(same, 0, np.arange(len(same)))))
 
     def _shift(self, values: pa.StringArray, tokens: Tokens, sheet: Sheet) -> pa.StringArray:
         assert self.offset and self.bounds and self.bounds.own.axis

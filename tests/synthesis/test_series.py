@@ -79,3 +79,25 @@ def test_a_series_under_a_kept_parent_stays_with_it_and_keeps_its_cadence(build,
         "SELECT code, COUNT(*), ROUND((julianday(MAX(at)) - julianday(MIN(at))) * 24) FROM quote GROUP BY 1"
     )
     assert clone(source).rows(spans) == [(code, 1500, 1499) for code in codes[:3]]
+
+
+def test_siblings_repeat_an_invented_address_and_a_binned_amount(build, clone):
+    r, rows = Random(4), []
+    for user in range(300):
+        street, rent = f"{r.randrange(1, 900)} Quarry{user} Road", r.randrange(40_000, 300_000)
+        rows += [(user, street, rent + 1000 * (month > 5)) for month in range(10)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE users (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE bill (user_id INT NOT NULL REFERENCES users, street TEXT NOT NULL, rent INT NOT NULL)",
+        users=[(user,) for user in range(300)],
+        bill=rows,
+    )
+    kinds = (
+        "SELECT COUNT(DISTINCT street) AS streets, COUNT(DISTINCT rent) AS rents FROM bill GROUP BY user_id"
+    )
+    ((streets, rents),) = clone(source, config={"rules": {"all": False}}).rows(
+        f"SELECT AVG(streets), AVG(rents) FROM ({kinds})"
+    )
+    assert streets == 1
+    assert 1.3 < rents < 4
