@@ -44,6 +44,11 @@ class Draft:
             column in columns for columns in [*tied, *(unique.columns for unique in self.table.uniques)]
         )
 
+    def checked(self, column: str) -> bool:
+        """Whether any CHECK or generated column may read the column."""
+        generated = " ".join(other.computed or "" for other in self.table.columns).lower()
+        return column.lower() in generated or any(column in check.columns for check in self.table.checks)
+
     def is_read(self, column: str) -> bool:
         return any(column in reads for reads in self._reads.values())
 

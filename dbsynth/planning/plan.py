@@ -12,7 +12,6 @@ import pyarrow as pa
 from dbsynth.codecs import fit_codec
 from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Codec, Evidence, Field
-from dbsynth.codecs.text import TextCodec
 from dbsynth.codecs.wrappers import Repeating
 from dbsynth.config import ColumnConfig, Config
 from dbsynth.errors import UsageError
@@ -31,11 +30,12 @@ from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
 from dbsynth.planning.link_plan import plan_links
-from dbsynth.planning.producers import Constant, Modelled, Producer, Serial
-from dbsynth.planning.siblings import arrange, family_links, natural_key, plan_series
-from dbsynth.planning.source_rows import SourceRows, SourceWorld
+from dbsynth.planning.producers import Constant, Modelled, Serial
+from dbsynth.planning.series import plan_series
+from dbsynth.planning.siblings import arrange, family_links, natural_key
+from dbsynth.planning.sifting import sifted_beyond_limit
+from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
-from dbsynth.privacy.crowding import SIFTED_LEANING, leaning, most_sifted
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.declared import limits
 from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
@@ -162,15 +162,6 @@ def _model_column(shared: tuple[SourceWorld, Config], field: Field) -> tuple[Mod
     return Modelled(name, codec), Operand((), name, axis)
 
 
-def _is_sifted(producer: Producer, rows: SourceRows) -> bool:
-    """Whether the column releases only some of its values, and a subject keeps to one of them."""
-    codec = getattr(producer, "codec", None)
-    if not (isinstance(codec, TextCodec) and codec.rest and len(codec.values)):
-        return False
-    tokens = codec.encode(rows.frame.column(producer.column))[:, 0]
-    return leaning(tokens, codec.slots[0], rows.frame.subjects) >= SIFTED_LEANING
-
-
 def _plan_synthesised(
     table: Table,
     fields: Mapping[str, Field],
@@ -211,11 +202,10 @@ def _plan_synthesised(
     with open_workers(local) as workers:
         for producer, operand in workers.map(_model_column, (world, config), drawn):
             draft.producers[producer.column], operands[producer.column] = producer, operand
-    most = most_sifted(rows.learnable)
-    sifted = [field for field in drawn if len(drawn) > most and _is_sifted(draft.producers[field.name], rows)]
-    unanimous = config.model_copy(update={"k": rows.learnable})
-    for field in sifted[most:]:
-        draft.producers[field.name] = _model_column((world, unanimous), field)[0]
+    stricter = sifted_beyond_limit(filter(None, map(draft.modelled, fields)), rows, config.k)
+    for name in stricter:
+        unanimous = config.model_copy(update={"k": rows.learnable})
+        draft.producers[name] = _model_column((world, unanimous), fields[name])[0]
 
     scope = Scope(draft, world, schema, plans, operands, config.k)
     owner, leader = structure.link_for(Use.OWNER), None
@@ -230,12 +220,12 @@ def _plan_synthesised(
     plan_copies(scope, links.inherited, leader)
     plan_formulas(scope)
     plan_equations(scope, fields)
-    plan_markups(scope, markups)
     plan_fixed(scope, leader)
     plan_orderings(scope, leader)
     plan_presences(scope, leader)
     plan_repeats(scope)
     settle_fixed(scope)
+    plan_markups(scope, markups)
     series = plan_series(scope, heads, leader) if leader else None
     return TablePlan(
         table,
@@ -255,6 +245,7 @@ def _plan_synthesised(
         tuple(draft.verdicts.values()),
         subtypes,
         grouped_by=() if owner else tuple(link.name for link in heads),
+        stricter=stricter,
     )
 
 

@@ -7,27 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from dbsynth.arrays import count_distinct, family_numbers, run_starts
-from dbsynth.codecs.bins import Bins, fit_bins
-from dbsynth.planning.compiling.bounds import ON_GRID
-from dbsynth.planning.compiling.scope import Scope
+from dbsynth.arrays import family_numbers, run_starts
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.producers import Numbered, Serial
 from dbsynth.planning.source_rows import SourceWorld
-from dbsynth.planning.table_plan import Series
-from dbsynth.planning.timelines import Grid, Months, Timeline
-from dbsynth.rules.bands import Bands
 from dbsynth.rules.cells import Operand, next_sibling
-from dbsynth.rules.dependencies import Fixed
 from dbsynth.schema import Kind, Link, TableStructure, Use
 from dbsynth.tokens import Ints
-
-# A series keeps a cadence when its three commonest gaps (months differ in length) cover this share.
-CADENCE = 0.85
-LEAST_GAPS = 30
-# In families this long on average, drawing each time from the last would not keep pace with the source.
-LONG_FAMILY = 64
-MOST_GRID = 40_000  # a century of days
 
 
 def family_links(draft: Draft, structure: TableStructure) -> tuple[Link, ...]:
@@ -102,55 +88,3 @@ def _ranks(draft: Draft, world: SourceWorld, operand: Operand) -> np.ndarray:
     if draft.table.by_name[operand.column or ""].type.kind == Kind.INTEGER:
         values = pc.utf8_lpad(values, 20, "0")
     return pc.rank(values, tiebreaker="dense").to_numpy()
-
-
-def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | None:
-    """Lay the ordering column out first where a unique key, a cadence or a neighbour's rule needs that."""
-    draft, rows, producer = scope.draft, scope.rows, scope.draft.modelled(own.column)
-    if not producer or not producer.bins or not own.axis:
-        return None
-    ticks, follows = scope.cells.ticks(own)[0][rows.order], rows.follows
-    usual, step = np.array(producer.usual(own.axis)), own.axis.step
-    timeline: Timeline | None = _grid(scope, own, producer.bins, ticks)
-    if not timeline and own.axis.moment and Months.fits(ticks, follows):
-        timeline = Months()
-    if timeline:
-        every = np.ones(len(ticks), bool)
-        ticks, usual, step = timeline.places(ticks, every), timeline.places(usual, every[:2]), 1
-    if isinstance(timeline, Grid):
-        usual = np.array([0, len(timeline.values) - 1])
-    gaps = np.diff(ticks, prepend=0)
-    bins = fit_bins(gaps, follows, rows.frame.subjects[rows.order], scope.k, step)
-    commonest = np.sort(np.unique(gaps[follows & (gaps > 0)], return_counts=True)[1])[
-        -1 if timeline else -3 :
-    ]
-    cadence = commonest.sum() >= max(CADENCE * follows.sum(), LEAST_GAPS)
-    unique = natural_key(draft, heads) == (own.column,)
-    neighbours = any(
-        o.path == (next_sibling(scope.name),) for p in draft.producers.values() for o in p.operands
-    )
-    if not (cadence or unique or neighbours or follows.mean() > 1 - 1 / LONG_FAMILY):
-        return None
-    fixed = [
-        column
-        for column in draft.producers
-        if (follower := draft.modelled(column))
-        and {operand.key for operand in follower.operands} == {own.key}
-        and any(isinstance(rule, Bands | Fixed) for rule in follower.adjustments)
-    ]
-    spacing = max(bins.low, step) if gaps[follows].min() > 0 or (unique and timeline) else 0
-    ends = int(usual[0]), int(usual[1])
-    return Series(own, ends, spacing, bins, (producer.column, *fixed), timeline, bool(cadence))
-
-
-def _grid(scope: Scope, own: Operand, bins: Bins, ticks: Ints) -> Grid | None:
-    """The values that nearly all rows take, if they may be released."""
-    assert own.axis
-    if count_distinct(ticks) > min(MOST_GRID, len(ticks) // scope.k):
-        return None
-    values = np.unique(own.axis.ticks(scope.release(own))[0])
-    if len(values) < 3 or np.isin(ticks, values).mean() < ON_GRID:
-        return None
-    firsts, token = ticks[~scope.rows.follows], bins.encode(values[:1], np.ones(1, bool))[0]
-    together = (firsts == values[0]).sum() * 2 > (firsts <= bins.highs[token]).sum()
-    return Grid(values, int(bins.highs[token] + 1 if together else values[0]))

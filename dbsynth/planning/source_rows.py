@@ -11,15 +11,17 @@ import pyarrow as pa
 from dbsynth.arrays import count_distinct, take
 from dbsynth.planning.frames import Frame
 from dbsynth.privacy.content import matches
-from dbsynth.privacy.personal import labels_personal
+from dbsynth.privacy.personal import labels_personal, named_kind
 from dbsynth.rules.cells import Operand, TableCells, World, next_sibling
 from dbsynth.schema import Link, Structure, TableStructure, Use
 from dbsynth.tokens import Ints, Mask, Tokens
 
+_NO_TEXT = pa.array([], pa.string())
+
 
 class SourceRows:
     def __init__(self, frame: Frame, structure: TableStructure) -> None:
-        self.frame, self._people = frame, structure.people
+        self.frame = frame
         self.size = len(frame.values)
         self.parents = dict(frame.parents)
         if tree := structure.link_for(Use.TREE):
@@ -37,8 +39,12 @@ class SourceRows:
 
     @cached_property
     def _labelled(self) -> dict[str, Mask]:
-        # A person's row is no name and value, even where their password is "password".
-        names = [] if self._people else self.frame.values.column_names
+        # A password that reads "password" is a secret itself, and labels nothing.
+        names = [
+            name
+            for name in self.frame.values.column_names
+            if named_kind(name, "", False, _NO_TEXT) != "password"
+        ]
         found = {name: labels_personal(self.frame.column(name)) for name in names}
         return {name: rows for name, rows in found.items() if rows.any()}
 

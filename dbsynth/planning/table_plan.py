@@ -72,6 +72,7 @@ class TablePlan:
     kept_parents: dict[str, Ints] = field(default_factory=dict)  # of a LATE link, only 0 or -1
     kept_orphans: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     grouped_by: tuple[str, ...] = ()  # with no owner: the links to kept tables that siblings share
+    stricter: tuple[str, ...] = ()  # the columns that release only a value that every subject has
 
     @property
     def name(self) -> str:

@@ -37,6 +37,7 @@ class Months:
     def ticks(self, places: Ints, drawn: Ints, follows: Mask) -> Ints:
         firsts = drawn[~follows][np.cumsum(~follows) - 1]
         days, clock = np.divmod(firsts - month_starts(months_of(firsts)), DAY)
+        days[months_of(firsts + DAY) > months_of(firsts)] = 30  # a month's last day stays the last
         return np.minimum(month_starts(places) + days * DAY, month_starts(places + 1) - DAY) + clock
 
     @staticmethod

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dbsynth.privacy.release import subject_counts
 from dbsynth.tokens import Ints, Slot, Tokens
 
 # On made-up tables of 30 to 500 subjects and 30 to 500 columns, members lay this many standard deviations
@@ -26,11 +27,17 @@ def _room(subjects: int) -> float:
 
 
 def most_sifted(subjects: int) -> int:
-    """How many columns may release some of their values and withhold others.
+    """How many columns may release values that only just have k subjects.
 
     Which values reach k subjects leans towards the members too, and no blurring of shares hides that.
     """
     return max(int(_room(subjects) ** 2), FEWEST_SIFTED)
+
+
+def is_sifted(tokens: Tokens, slot: Slot, released: int, subjects: Ints, k: int) -> bool:
+    """Whether a telling column has a released value (a token below `released`) that only just reached k."""
+    counts = subject_counts(tokens.astype(np.int64), subjects, slot.size)[1:released]
+    return bool((counts < 2 * k).any()) and _leaning(tokens, slot, subjects) >= SIFTED_LEANING
 
 
 def blur_rates(columns: Sequence[Tokens], slots: Sequence[Slot], subjects: Ints) -> np.ndarray:
@@ -39,14 +46,14 @@ def blur_rates(columns: Sequence[Tokens], slots: Sequence[Slot], subjects: Ints)
     room = _room(subjects.max(initial=0) + 1)
     if len(slots) <= room**2 or not len(subjects):
         return np.zeros(len(slots))
-    leanings = np.array([leaning(*pair, subjects) for pair in zip(columns, slots, strict=True)])
+    leanings = np.array([_leaning(*pair, subjects) for pair in zip(columns, slots, strict=True)])
     levels = np.unique(np.append(leanings, 0))
     totals = [np.minimum(leanings, level) @ leanings for level in levels]
     level = np.interp(room * np.linalg.norm(leanings), totals, levels)
     return (leanings - level).clip(0) / leanings.clip(1e-9)
 
 
-def leaning(tokens: Tokens, slot: Slot, subjects: Ints) -> float:
+def _leaning(tokens: Tokens, slot: Slot, subjects: Ints) -> float:
     """How much likelier a subject's row is to share its token with their own rows than with anyone's."""
     pairs, counts = np.unique(subjects * slot.size + tokens, return_counts=True)
     sizes = np.bincount(subjects)

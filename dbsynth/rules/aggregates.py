@@ -85,7 +85,9 @@ class Markup(OfColumn):
         return pc.coalesce(render(self.own.axis, ticks, (totals > 0) & present(drawn)), drawn)
 
     def broken(self, cells: TableCells) -> int:
-        return 0
+        ticks, totals = cells.ticks(self.own)[0], self.base.compute(cells)[0]
+        ratios = (ticks / totals.clip(1) * RATIO_UNITS)[totals > 0]
+        return int(((ratios < self.ratios.low) | (ratios > self.ratios.high)).sum())
 
 
 def _sums(

@@ -85,15 +85,17 @@ def _fit(
         if len(lowest) < k:
             return
         cores.append((int(ticks[rows[lowest[k - 1]]]), int(ticks[rows[::-1][highest[k - 1]]])))
-    edges = [_edge(below, above, by.axis.moment) for (_, below), (above, _) in pairwise(cores)]
+    sides = np.split(ticks[order], starts[1:])
+    edges = [
+        _edge(below, above, by.axis.moment, lower, upper)
+        for ((_, below), (above, _)), (lower, upper) in zip(pairwise(cores), pairwise(sides), strict=True)
+    ]
     if edges:
-        rules = [
-            Bands(own.column or "", by, np.array(edges) + past, take(values, places[starts]))
-            for past in (0, 1)
-        ]
-        yield min(rules, key=lambda rule: rule.broken(cells))
+        yield Bands(own.column or "", by, np.array(edges), take(values, places[starts]))
 
 
-def _edge(below: int, above: int, moment: bool) -> int:
+def _edge(below: int, above: int, moment: bool, lower: Ints, upper: Ints) -> int:
+    """The round number itself may end the lower band, or begin the upper."""
     unit = next(u for u in (DAY, DAY // 24, 1) if above // u * u >= below) if moment else 1
-    return roundest(-(-below // unit), above // unit) * unit
+    edge = roundest(-(-below // unit), above // unit) * unit
+    return edge + int((lower == edge).sum() > (upper == edge).sum())

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from dbsynth.arrays import count_distinct
 from dbsynth.rules.cells import Cells, Operand, TableCells
@@ -13,9 +14,10 @@ from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
 
 FEWEST_VALUES = 40  # with fewer, a table of values serves
-MOST_KNOTS, SUBJECTS_PER_KNOT = 100, 30  # as in a codec's bins, fewer would show who was there
+FEWEST_KNOTS, MOST_KNOTS = 8, 100
+SUBJECTS_PER_KNOT = 30  # as in a codec's bins, fewer would show who was there
 MOST_DIGITS = 9
-STRICT = 0.9
+STRICT, CLOSE = 0.9, 0.1
 
 
 @stored
@@ -26,14 +28,14 @@ class Curve(Computed):
     by: Operand
     xs: np.ndarray  # rising
     ys: np.ndarray
+    ends: tuple[int, int] | None = None  # of a bent one: the ticks that the column stays between
 
     @property
     def name(self) -> str:
-        return f"{self.column} follows {self.by} on a {'line' if self.exact else 'curve'}"
+        return f"{self.column} follows {self.by} on a {'curve' if self.ends else 'line'}"
 
-    @property
-    def exact(self) -> bool:
-        return len(self.xs) == 2
+    def adjust(self, values: pa.StringArray, cells: Cells) -> pa.StringArray:
+        return self.derive(cells)
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -48,12 +50,56 @@ class Curve(Computed):
         values = self.ys[left] + (ticks - self.xs[left]) * (np.diff(self.ys) / np.diff(self.xs))[left]
         # Halves go away from zero, as in SQL, also where the float falls a hair short of one.
         return (
-            (np.sign(values) * np.floor(np.abs(values) + 0.500001)).clip(-(2.0**61), 2.0**61).astype(np.int64)
+            (np.sign(values) * np.floor(np.abs(values) + 0.500001))
+            .clip(*self.ends or (-(2.0**61), 2.0**61))
+            .astype(np.int64)
         )
 
 
-def find_curves(cells: TableCells, own: Sequence[Operand], subjects: Ints, k: int) -> Iterator[Curve]:
-    """Later columns tend to be the results, so they get the first claim."""
+def find_lines(cells: TableCells, own: Sequence[Operand], subjects: Ints, k: int) -> Iterator[Curve]:
+    """Straight lines, each with the fewest digits that give every row's value."""
+    for y, x, rows in _monotone(cells, own, subjects, k):
+        xs, ys = cells.ticks(x)[0][rows], cells.ticks(y)[0][rows]
+        slope = np.polyfit(xs - xs.mean(), ys, 1)[0]
+        for digits in range(1, MOST_DIGITS):
+            rounded = float(f"{slope:.{digits}g}")
+            start = float(np.round(np.mean(ys - rounded * xs)))
+            line = Curve(y, x, np.array([0, 1e9]), np.array([start, start + rounded * 1e9]))
+            if (line.at(xs) == ys).all():
+                yield line
+                break
+
+
+def find_curves(
+    cells: TableCells, own: Sequence[Operand], usual: Mapping[str, tuple[int, int]], subjects: Ints, k: int
+) -> Iterator[Curve]:
+    """Bent curves for the columns in `usual`.
+
+    A knot is the mean of the middle third of a run of subjects, so that no outlier shows in it.
+    """
+    third = max(SUBJECTS_PER_KNOT // 3, k)
+    for y, x, rows in _monotone(cells, own, subjects, k):
+        xs, ys = cells.ticks(x)[0][rows], cells.ticks(y)[0][rows]
+        firsts = np.sort(np.unique(subjects[rows], return_index=True)[1])
+        # A flat stretch, such as a cap, has corners that means of neighbours would cut.
+        smooth = np.count_nonzero(np.diff(ys)) >= STRICT * np.count_nonzero(np.diff(xs))
+        count = min(len(firsts) // (3 * third), MOST_KNOTS)
+        if not y.column or y.column not in usual or not smooth or count < FEWEST_KNOTS:
+            continue
+        runs = firsts[
+            np.linspace(third, len(firsts) - 2 * third, count).astype(np.int64)[:, None] + np.arange(third)
+        ]
+        knots, first = np.unique(xs[runs].mean(axis=1), return_index=True)
+        curve = Curve(y, x, knots, ys[runs].mean(axis=1)[first], usual[y.column])
+        # A start and an end rise together too, but the time between them is what matters.
+        if len(knots) > 2 and np.median(np.abs(curve.at(xs) - ys)) < CLOSE * np.std(ys - xs):
+            yield curve
+
+
+def _monotone(
+    cells: TableCells, own: Sequence[Operand], subjects: Ints, k: int
+) -> Iterator[tuple[Operand, Operand, Ints]]:
+    """Each column that another orders, that other, and their rows in its order. Later columns come first."""
     few = probes(cells.size, 256)
     numbers = [o for o in own if o.axis and not o.axis.moment]
     numbers = [o for o in numbers if count_distinct(cells.ticks(o)[0][few]) >= FEWEST_VALUES]
@@ -62,46 +108,16 @@ def find_curves(cells: TableCells, own: Sequence[Operand], subjects: Ints, k: in
     values = np.stack(
         [np.where(valid[few], ticks[few], np.nan) for ticks, valid in map(cells.ticks, numbers)]
     )
-    found, columns = [], [number.column for number in numbers]
-    for at, by in enumerate(numbers):
+    pairs = []
+    for at in range(len(numbers)):
         steps = np.diff(values[:, np.argsort(values[at])], axis=1)
         steady = np.flatnonzero(~((steps > 0).any(axis=1) & (steps < 0).any(axis=1)))
-        found += [_fit(cells, numbers[other], by, subjects, k) for other in steady if other != at]
-    yield from sorted(filter(None, found), key=lambda curve: (not curve.exact, -columns.index(curve.column)))
-
-
-def _fit(cells: TableCells, own: Operand, by: Operand, subjects: Ints, k: int) -> Curve | None:
-    (ys, valid), (xs, known) = cells.ticks(own), cells.ticks(by)
-    if (valid != known).any() or count_distinct(subjects[valid]) < 2 * k:
-        return None
-    order = np.flatnonzero(valid)[np.argsort(xs[valid], kind="stable")]
-    xs, ys, subjects = xs[order], ys[order], subjects[order]
-    steps = np.diff(ys)
-    if (steps.min() < 0 < steps.max()) or steps[np.diff(xs) == 0].any():
-        return None
-    # A flat stretch, such as a cap, has corners that means of neighbours would cut.
-    smooth = np.count_nonzero(steps) >= STRICT * np.count_nonzero(np.diff(xs))
-    return _line(own, by, xs, ys) or (_bent(own, by, xs, ys, subjects, k) if smooth else None)
-
-
-def _line(own: Operand, by: Operand, xs: Ints, ys: Ints) -> Curve | None:
-    """The line with the fewest digits that gives every row's value."""
-    slope = np.polyfit(xs - xs.mean(), ys, 1)[0]
-    for digits in range(1, MOST_DIGITS):
-        rounded = float(f"{slope:.{digits}g}")
-        start = float(np.round(np.mean(ys - rounded * xs)))
-        line = Curve(own, by, np.array([0, 1e9]), np.array([start, start + rounded * 1e9]))
-        if (line.at(xs) == ys).all():
-            return line
-    return None
-
-
-def _bent(own: Operand, by: Operand, xs: Ints, ys: Ints, subjects: Ints, k: int) -> Curve | None:
-    """Each knot is the mean of a run of neighbours, one row for each subject."""
-    rows, size = np.sort(np.unique(subjects, return_index=True)[1]), max(SUBJECTS_PER_KNOT, 2 * k)
-    if len(rows) < 8 * size:
-        return None
-    starts = np.linspace(0, len(rows) - size, min(len(rows) // size, MOST_KNOTS)).astype(np.int64)
-    runs = rows[starts[:, None] + np.arange(size)]
-    knots, first = np.unique(xs[runs].mean(axis=1), return_index=True)
-    return Curve(own, by, knots, ys[runs].mean(axis=1)[first]) if len(knots) > 2 else None
+        pairs += [(other, at) for other in steady.tolist() if other != at]
+    for y, x in ((numbers[other], numbers[at]) for other, at in sorted(pairs, reverse=True)):
+        (ys, valid), (xs, known) = cells.ticks(y), cells.ticks(x)
+        if (valid != known).any() or count_distinct(subjects[valid]) < 2 * k:
+            continue
+        rows = np.flatnonzero(valid)[np.argsort(xs[valid], kind="stable")]
+        rises = np.diff(ys[rows])
+        if not (rises.min() < 0 < rises.max() or rises[np.diff(xs[rows]) == 0].any()):
+            yield y, x, rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -44,7 +45,12 @@ def _tally(run: Run, table: TableModel, judge: Judge | None) -> None:
     """A row whose tally breaks a CHECK keeps the estimate that it passed with."""
     plan, name, spooled = table.plan, table.plan.name, run.tables[table.plan.name]
     declared = run.target.tables.get(name)
-    checked = {column for check in declared.checks for column in check.columns} if declared else set()
+    checked = constrained(replace(declared, uniques=())) if declared else set()
+    for producer in reversed(plan.final):
+        if producer.column in checked and isinstance(producer, Derived):
+            checked |= {
+                operand.column for operand in producer.operands if operand.column and not operand.path
+            }
     tallied = [p.column for p in plan.final if isinstance(p, Tallied) and p.column in checked]
     estimates = {column: spooled.take(column, np.arange(spooled.size)) for column in tallied}
     _produce(run, table, plan.final)
@@ -59,6 +65,7 @@ def _tally(run: Run, table: TableModel, judge: Judge | None) -> None:
             spooled.replace(
                 column, pc.if_else(refused, values, spooled.take(column, np.arange(spooled.size)))
             )
+        _produce(run, table, (p for p in plan.final if refused.any() and isinstance(p, Derived)))
 
 
 def _derive(run: Run, table: TableModel, late: LateLink) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from dbsynth.config import Config
 from dbsynth.databases.interface import Source
+from dbsynth.display import listing
 from dbsynth.generators import train
 from dbsynth.generators.interface import Generator
 from dbsynth.planning.eras import align_eras
@@ -20,6 +21,7 @@ from dbsynth.planning.plan import plan_tables
 from dbsynth.planning.selection import select
 from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.survey import survey
+from dbsynth.planning.table_plan import TablePlan
 from dbsynth.progress import Progress
 from dbsynth.schema import Definition, Schema, Structure
 from dbsynth.synthesis.encoding import encode_tables
@@ -83,12 +85,16 @@ def learn(
             advance(frames[table].training if part == "rows" else 0)
     tables = {name: _with_generators(table, generators) for name, table in teacher.tables.items()}
     orphans = {link: count for frame in frames.values() for link, count in frame.orphans.items() if count}
-    notes = [
-        f'"{name}" has few subjects and many columns, so {encoded.blurred:.0%} of its cells are blurred.'
-        for name, encoded in teacher.encoded.items()
-        if encoded.blurred >= 0.01
-    ]
+    notes = [note for name in plans for note in _crowding_notes(plans[name], teacher.encoded[name].blurred)]
     return Model(schema, None, structure, tables, orphans, tuple(notes))
+
+
+def _crowding_notes(plan: TablePlan, blurred: float) -> Iterator[str]:
+    cause = f'"{plan.name}" has few subjects and many columns'
+    if blurred >= 0.01:
+        yield f"{cause}, so {blurred:.0%} of its cells are blurred."
+    if plan.stricter:
+        yield f"{cause}, so the values are invented in {listing(plan.stricter)}."
 
 
 def _train(_: None, lesson: Lesson) -> tuple[str, str, Generator]:

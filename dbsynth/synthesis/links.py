@@ -24,6 +24,7 @@ from dbsynth.tokens import ROW, Ints, Mask, Tokens
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 65_536, 4_000_000, 64 << 20
 # Refusals after which a row tries parents of any weight, and then tries having or lacking a parent.
 ANY_PARENT, ANY_PRESENCE = 3, 6
+ANY_KEPT = 24  # a vocabulary's unused rows are a last resort, after the row's own values have strayed
 ANY_OWNER = 16  # and then tries other families
 # Tables up to this size draw each row's cluster this many times, to learn how well any parent would suit it.
 TRADED_ROWS, WISHES = 50_000, 24
@@ -339,4 +340,5 @@ class Linker:
         if self.run.most_children(link) == 1:
             free = np.setdiff1d(matcher.candidates, self.rows.parents[link.name])
             return Matcher(self.run, link, matcher.agreements, free, np.ones(len(free)), self.rng).deal(rows)
-        return matcher.pick(rows, evenly=attempt >= ANY_PARENT, ruled=attempt < RULES_YIELD)
+        patience = ANY_KEPT if link.use == Use.KEPT else ANY_PARENT
+        return matcher.pick(rows, evenly=attempt >= patience, ruled=attempt < RULES_YIELD)

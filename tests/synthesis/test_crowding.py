@@ -19,8 +19,8 @@ def test_members_lie_no_nearer_to_the_clone_than_others(build, clone, subjects, 
     target = clone(survey(build, answers[:subjects]))
     drawn = np.array(target.rows("SELECT * FROM forms"))[:, 1:]
     nearness = [(drawn == row).sum(axis=1).max() for row in answers]
-    assert roc_auc_score(np.arange(len(answers)) < subjects, nearness) < 0.62
-    assert "cells are blurred" in target.summary.notes[0]
+    assert roc_auc_score(np.arange(len(answers)) < subjects, nearness) < 0.55 + 0.6 / subjects**0.5
+    assert "has few subjects and many columns" in target.summary.notes[0]
 
 
 def test_a_few_columns_of_as_few_subjects_keep_their_shares(build, clone):

@@ -110,3 +110,14 @@ def test_rows_named_like_people_belong_to_the_person_in_a_nullable_key(build, ou
         panel_members=[(i % 100, "budget") for i in range(200)] + [(7, "Zelquirk")] * 9,
     )
     assert b"Zelquirk" not in output(source)
+
+
+def test_a_label_in_a_table_of_people_still_hides_the_value_beside_it(build, output):
+    source = build(
+        "sqlite",
+        "CREATE TABLE contacts (id INTEGER PRIMARY KEY, email TEXT, field TEXT, val TEXT)",
+        contacts=[
+            (*person, *[("password", "tulipfield"), ("colour", "blue")][person[0] % 2]) for person in PEOPLE
+        ],
+    )
+    assert b"tulipfield" not in output(source)

@@ -7,6 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+import dbsynth
+from dbsynth.synthesis.model_file import load
+
 
 @pytest.fixture
 def cloned(build, clone):
@@ -35,10 +38,10 @@ def test_a_logarithm_follows_its_number(cloned):
 
 def test_a_grade_is_the_band_of_its_score(cloned):
     def row(r):
-        score = round(r.uniform(0, 100), 3)
-        return score, "low" if score < 40 else "fair" if score < 75 else "high"
+        score = r.choice([40, 75, *[round(r.uniform(0, 100), 3)] * 50])
+        return score, "low" if score < 40 else "fair" if score <= 75 else "high"
 
-    banded = "CASE WHEN score < 40 THEN 'low' WHEN score < 75 THEN 'fair' ELSE 'high' END"
+    banded = "CASE WHEN score < 40 THEN 'low' WHEN score <= 75 THEN 'fair' ELSE 'high' END"
     assert not cloned("score REAL, grade TEXT", row).rows(f"SELECT 1 FROM t WHERE grade <> {banded}")
 
 
@@ -75,22 +78,94 @@ def test_a_short_list_of_periods_ends_after_it_starts(cloned):
     )
 
 
-def test_a_total_with_its_surcharges_stays_near_the_sum_of_its_lines(build, clone):
-    r = Random(2)
-    lines = [(order, r.randrange(100, 9000)) for order in range(800) for _ in range(r.randint(1, 6))]
-    sums = [sum(cents for of, cents in lines if of == order) for order in range(800)]
+@pytest.fixture
+def baskets(build):
+    def make(columns="", row=lambda total, r: (), paid=False):
+        r = Random(2)
+        lines = [(order, r.randrange(100, 9000)) for order in range(800) for _ in range(r.randint(1, 6))]
+        sums = [sum(cents for of, cents in lines if of == order) for order in range(800)]
+        totals = [round(total * r.uniform(1.05, 1.2)) for total in sums]
+        return build(
+            "sqlite",
+            f"CREATE TABLE basket (id INTEGER PRIMARY KEY, charged INT NOT NULL {columns});"
+            "CREATE TABLE line (basket_id INT NOT NULL REFERENCES basket, cents INT NOT NULL);"
+            "CREATE TABLE payment (basket_id INT NOT NULL REFERENCES basket, amount INT NOT NULL)",
+            basket=[(order, total, *row(total, r)) for order, total in enumerate(totals)],
+            line=lines,
+            **({"payment": list(enumerate(totals))[::2]} if paid else {}),
+        )
+
+    return make
+
+
+def test_a_total_with_its_surcharges_stays_near_the_sum_of_its_lines(baskets, clone):
+    ratios = "SELECT 1.0 * charged / SUM(cents) FROM basket JOIN line ON basket_id = id GROUP BY id"
+    assert all(1.04 < ratio < 1.21 for (ratio,) in clone(baskets()).rows(ratios))
+
+
+@pytest.mark.parametrize(
+    ("columns", "row", "broken"),
+    [
+        (", paid INT", lambda total, r: (r.randrange(total),), "paid > charged"),
+        (
+            ", paid INT, due INT CHECK (due >= 0)",
+            lambda t, r: (p := r.randrange(t), t - p),
+            "due + paid <> charged",
+        ),
+        (", tax INT", lambda total, r: ((total * 19 + 50) // 100,), "ABS(tax - charged * 0.19) > 0.51"),
+    ],
+)
+def test_exact_rules_on_such_a_total_outrank_it(baskets, clone, columns, row, broken):
+    assert not clone(baskets(columns, row)).rows(f"SELECT 1 FROM basket WHERE {broken}")
+
+
+def test_a_payment_still_copies_such_a_total(baskets, clone):
+    assert not clone(baskets(paid=True)).rows(
+        "SELECT 1 FROM payment JOIN basket ON basket_id = id WHERE amount <> charged"
+    )
+
+
+def test_an_exact_sum_yields_to_a_check_on_what_is_derived_from_it(build, clone):
+    r = Random(3)
+    lines = [(order, r.randrange(100, 9000)) for order in range(400) for _ in range(r.randint(1, 6))]
+    sums = [sum(cents for of, cents in lines if of == order) for order in range(400)]
     source = build(
         "sqlite",
-        "CREATE TABLE basket (id INTEGER PRIMARY KEY, charged INT NOT NULL);"
+        "CREATE TABLE basket (id INTEGER PRIMARY KEY, total INT, paid INT,"
+        " due INT AS (total - paid) CHECK (due >= 0));"
         "CREATE TABLE line (basket_id INT NOT NULL REFERENCES basket, cents INT NOT NULL)",
-        basket=[(order, round(total * r.uniform(1.05, 1.2))) for order, total in enumerate(sums)],
+        basket=[(order, total, r.randrange(total // 2, total)) for order, total in enumerate(sums)],
         line=lines,
     )
-    ratios = "SELECT 1.0 * charged / SUM(cents) FROM basket JOIN line ON basket_id = id GROUP BY id"
-    assert all(1.04 < ratio < 1.21 for (ratio,) in clone(source).rows(ratios))
+    assert clone(source).rows("SELECT COUNT(*), MIN(due) >= 0 FROM basket") == [(400, 1)]
 
 
-def test_pages_of_one_parent_never_share_a_slug(build, clone):
+def test_a_table_of_values_outranks_a_curve(cloned):
+    target = cloned("level INT, points INT", lambda r: (level := r.randint(1, 60), 100 * level**2))
+    assert not target.rows("SELECT 1 FROM t WHERE points <> 100 * level * level")
+
+
+def test_a_start_and_an_end_keep_the_time_between_them(cloned):
+    starts = iter(range(10**9, 2 * 10**9, 1000))
+    target = cloned("started INT, ended INT", lambda r: (start := next(starts), start + r.randint(1, 300)))
+    assert target.rows("SELECT MIN(ended - started) < 20, MAX(ended - started) > 280 FROM t") == [(1, 1)]
+
+
+def test_no_knot_of_a_curve_shows_an_outlier(build, tmp_path):
+    r = Random(5)
+    incomes = [987_654_321, *(r.randrange(5000, 90_000) for _ in range(999))]
+    source = build(
+        "sqlite",
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, income INT, levy REAL)",
+        t=[(at, income, round(income**0.5, 4)) for at, income in enumerate(incomes)],
+    )
+    dbsynth.fit(source.url, tmp_path / "m.dbsynth")
+    (curve,) = load(tmp_path / "m.dbsynth").tables["t"].plan.producers[2].adjustments
+    assert curve.xs.max() < 90_000
+
+
+@pytest.mark.parametrize("check", ["", "CHECK (slug NOT GLOB '*[^a-z]*')"])
+def test_pages_of_one_parent_never_share_a_slug_unless_a_check_forbids_numbers(build, clone, check):
     slugs, pages = ["news", "about", "help", "team", "jobs", "press"], [(1, None, "home", "/home/")]
     for parent in range(40):
         pages += [
@@ -99,10 +174,12 @@ def test_pages_of_one_parent_never_share_a_slug(build, clone):
     source = build(
         "sqlite",
         "CREATE TABLE page (id INTEGER PRIMARY KEY, parent_id INT REFERENCES page, slug VARCHAR(7) NOT NULL,"
-        " trail TEXT NOT NULL)",
+        f" trail TEXT NOT NULL {check})",
         page=pages,
     )
     paths = (
         "SELECT COUNT(DISTINCT trail), MAX(LENGTH(slug)) <= 7, MIN(trail LIKE '%/' || slug || '/') FROM page"
     )
-    assert clone(source).rows(paths) == [(len(pages), 1, 1)]
+    ((distinct, fits, agrees),) = clone(source).rows(paths)
+    assert fits and agrees
+    assert check or distinct == len(pages)

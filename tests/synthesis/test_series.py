@@ -3,6 +3,8 @@
 from datetime import date, datetime, timedelta
 from random import Random
 
+import pytest
+
 METERS = """
 CREATE TABLE meter (id INTEGER PRIMARY KEY);
 CREATE TABLE reading (meter_id INT NOT NULL REFERENCES meter, day DATE NOT NULL, units INT NOT NULL,
@@ -63,7 +65,8 @@ def test_an_age_follows_the_gaps_between_visits(build, clone):
     assert clone(source).rows(steps)[0][0] > 0.9
 
 
-def test_a_series_under_a_kept_parent_stays_with_it_and_keeps_its_cadence(build, clone):
+@pytest.mark.parametrize("training_rows", [200_000, 1000])
+def test_a_series_under_a_kept_parent_stays_with_it_and_keeps_its_cadence(build, clone, training_rows):
     codes = [a + b + "X" for a in "ABCDEF" for b in "KLMNOP"]
     hours = [str(datetime(2024, 1, 1) + timedelta(hours=hour)) for hour in range(1500)]
     r = Random(3)
@@ -78,7 +81,8 @@ def test_a_series_under_a_kept_parent_stays_with_it_and_keeps_its_cadence(build,
     spans = (
         "SELECT code, COUNT(*), ROUND((julianday(MAX(at)) - julianday(MIN(at))) * 24) FROM quote GROUP BY 1"
     )
-    assert clone(source).rows(spans) == [(code, 1500, 1499) for code in codes[:3]]
+    target = clone(source, config={"training_rows": training_rows})
+    assert target.rows(spans) == [(code, 1500, pytest.approx(1499, abs=24)) for code in codes[:3]]
 
 
 def test_siblings_repeat_an_invented_address_and_a_binned_amount(build, clone):

@@ -12,7 +12,7 @@ from dbsynth.planning.draft import FOUND, NEARLY
 from dbsynth.planning.producers import Derived
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.copies import Copy, find_copies
-from dbsynth.rules.curves import find_curves
+from dbsynth.rules.curves import find_lines
 from dbsynth.rules.declared import equations
 from dbsynth.rules.formulas import find_formulas, solutions
 from dbsynth.rules.interface import Derivation
@@ -44,9 +44,9 @@ def plan_formulas(scope: Scope) -> None:
     own = [operand for operand in scope.operands.values() if operand.axis]
     for rule in find_formulas(scope.cells, own, [o for o in scope.inherited() if not _is_own(scope, o)]):
         _derive(scope, rule, NEARLY if rule.broken(scope.cells) else FOUND)
-    for curve in find_curves(scope.cells, own, scope.rows.frame.subjects, scope.k):
-        if not scope.draft.constrained(curve.column):
-            _derive(scope, curve, FOUND if curve.exact else NEARLY)
+    for line in find_lines(scope.cells, own, scope.rows.frame.subjects, scope.k):
+        if not scope.draft.constrained(line.column):
+            _derive(scope, line, FOUND)
 
 
 def _derive(scope: Scope, rule: Derivation, reason: str) -> None:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 from dbsynth.arrays import count_distinct
 from dbsynth.planning.compiling.scope import MOST_PER_COLUMN, Scope, is_decided
@@ -12,6 +11,7 @@ from dbsynth.planning.draft import FOUND, NEARLY
 from dbsynth.planning.producers import Constant, Modelled, Tallied
 from dbsynth.rules.bands import Bands, find_bands
 from dbsynth.rules.cells import Operand
+from dbsynth.rules.curves import Curve, find_curves
 from dbsynth.rules.dependencies import Fixed, find_fixed, find_presences
 from dbsynth.schema import Use
 
@@ -22,29 +22,30 @@ def plan_fixed(scope: Scope, leader: Operand | None) -> None:
         return bool(producer and not is_decided(producer) and not scope.draft.constrained(column))
 
     columns = list(filter(unclaimed, scope.varying()))
-    by = _determinants(scope, leader)
-    bands = find_bands(scope.cells, columns, by, scope.release, scope.rows.frame.subjects, scope.k)
-    rules: Iterator[Bands | Fixed] = chain(
-        bands, _complete_first(find_fixed(scope.cells, columns, by, scope.release, unclaimed))
-    )
-    for rule in rules:
+    by, subjects = _determinants(scope, leader), scope.rows.frame.subjects
+
+    def rules() -> Iterator[Fixed | Bands | Curve]:
+        """The exact first. A mapping that cannot list every value only makes rows agree with each other."""
+        partial = []
+        for rule in find_fixed(scope.cells, columns, by, scope.release, unclaimed):
+            if rule.complete:
+                yield rule
+            else:
+                partial.append(rule)
+        free = [p for column in filter(unclaimed, columns) if (p := scope.draft.modelled(column))]
+        yield from find_bands(scope.cells, [p.column for p in free], by, scope.release, subjects, scope.k)
+        usual = {p.column: (p.bins.low, p.bins.high) for p in free if p.bins}
+        yield from find_curves(scope.cells, scope.free(), usual, subjects, scope.k)
+        yield from partial
+
+    for rule in rules():
         producer = scope.draft.modelled(rule.column)
-        if producer and unclaimed(rule.column) and scope.draft.allows(rule):  # noqa: SIM102
-            if scope.draft.depend(rule.column, rule.operands):
-                scope.draft.producers[rule.column] = replace(
-                    producer, adjustments=(*producer.adjustments, rule)
-                )
-
-
-def _complete_first(rules: Iterable[Fixed]) -> Iterator[Fixed]:
-    """A mapping that lists every value is exact. One that does not only makes rows agree with each other."""
-    partial = []
-    for rule in rules:
-        if rule.complete:
-            yield rule
-        else:
-            partial.append(rule)
-    yield from partial
+        if not producer or not unclaimed(rule.column) or not scope.draft.allows(rule):
+            continue
+        if scope.draft.depend(rule.column, rule.operands):
+            scope.draft.producers[rule.column] = replace(producer, adjustments=(*producer.adjustments, rule))
+            if not isinstance(rule, Fixed):
+                scope.draft.accept(rule, NEARLY if rule.broken(scope.cells) else FOUND)
 
 
 def settle_fixed(scope: Scope) -> None:
@@ -52,10 +53,8 @@ def settle_fixed(scope: Scope) -> None:
     for producer in list(scope.draft.producers.values()):
         if not isinstance(producer, Modelled):
             continue
-        for rule in (rule for rule in producer.adjustments if isinstance(rule, Bands | Fixed)):
-            if isinstance(rule, Bands):
-                scope.draft.accept(rule, NEARLY if rule.broken(scope.cells) else FOUND)
-            elif rule.complete:
+        for rule in (rule for rule in producer.adjustments if isinstance(rule, Fixed)):
+            if rule.complete:
                 scope.draft.accept(rule)
             elif producer.bounds or producer.presences or scope.draft.is_read(rule.column):
                 scope.draft.accept(rule, "holds in every source row; kept for the frequent values only")

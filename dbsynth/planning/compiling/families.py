@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from dbsynth.arrays import count_distinct
 from dbsynth.codecs.axes import find_axis
@@ -17,6 +18,7 @@ from dbsynth.rules.cells import Operand
 from dbsynth.rules.forests import Place, Sibling, Steps, Trail, find_places, find_steps, find_trails
 from dbsynth.rules.interface import Tally
 from dbsynth.rules.keys import find_keys
+from dbsynth.rules.orderings import find_orderings
 from dbsynth.rules.subtypes import Subtypes, find_subtypes
 from dbsynth.schema import Kind, Link, Unique, Use
 
@@ -53,7 +55,7 @@ def plan_line_numbers(scope: Scope, owner: Link) -> None:
 
 
 def plan_tallies(scope: Scope) -> list[Markup]:
-    """Returns the columns that only come near a sum, which wait until exact formulas have had their turn."""
+    """Returns the columns that only come near a sum, which wait until every exact rule has had its turn."""
     markups = []
     for link in scope.links:
         if link.use == Use.OWNER:
@@ -84,16 +86,32 @@ def _plan_siblings(scope: Scope) -> None:
             and not scope.draft.constrained(trail.label)
             and not rule.broken(scope.cells)
         )
+        free = free and not scope.draft.checked(trail.label)
         if free and scope.draft.depend(trail.column, [scope.operands[trail.label]]):
             _tally(scope, [rule])
 
 
 def plan_markups(scope: Scope, markups: Iterable[Markup]) -> None:
-    """Only a derived column is worked out again after a tally, so one that an adjustment reads stays."""
-    drawn = list(filter(None, map(scope.draft.modelled, scope.operands)))
-    tied = {o.column for producer in drawn for o in producer.operands if not o.path}
-    tied |= {producer.column for producer in drawn if producer.adjustments} | {scope.draft.leader}
-    _tally(scope, (rule for rule in markups if rule.column not in tied), NEARLY)
+    """A markup is approximate, so it gets only a column that no exact rule has any use for."""
+
+    def free(rule: Markup) -> bool:
+        producer = scope.draft.modelled(rule.column)
+        if not producer or producer.operands or rule.column == scope.draft.leader:
+            return False
+        return not scope.draft.is_read(rule.column) and not _bounds_children(scope, rule)
+
+    _tally(scope, (rule for rule in markups if free(rule)), NEARLY)
+
+
+def _bounds_children(scope: Scope, rule: Markup) -> bool:
+    """Whether other children than the summed ones copy the column or stay within it, as payments would."""
+    for link in scope.world.structure.incoming(scope.name):
+        if link.name != rule.base.link and link.use != Use.LATE:
+            cells, theirs = scope.world.cells(link.child), replace(rule.own, path=(link.name,))
+            orderings = find_orderings(cells, _amounts(scope, link.child), [theirs]) if cells.size else ()
+            if any(ordering.low.path or ordering.high.path for ordering in orderings):
+                return True
+    return False
 
 
 def _is_shared(scope: Scope, operand: Operand) -> bool:
