@@ -1,4 +1,4 @@
-"""What a moment keeps besides its place in time: its weekday, time of day and cadence."""
+"""What a moment keeps besides its place in time: its season, weekday, time of day and cadence."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import numpy as np
 from dbsynth.codecs.bins import BIN_ROWS, SPARE_TOKENS, SURPRISE, Bins, common_step, fit_bins
 from dbsynth.codecs.habits import Habit, draw_ticks, fit_habits
 from dbsynth.codecs.moments import DAY, HOUR, MINUTE, SECOND, WEEK, month_starts, months_of
+from dbsynth.privacy.release import subject_counts
 from dbsynth.stored import stored
 from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Slot, Tokens
 
@@ -16,6 +17,7 @@ MOSTLY = 0.95  # the share of rows that makes a cadence, or a short list of date
 FEW_DATES = 21  # up to three weeks of days need no weekday of their own
 SPIKE = 10  # times the usual rows of a moment: a bulk import, or a date that stands for "never"
 SPIKES = 24
+WIDE_BIN, SEASONAL = 60 * DAY, 1.5  # and how much busier the busiest month is than the quietest
 
 
 def weekdays(ticks: Ints) -> Ints:
@@ -25,7 +27,7 @@ def weekdays(ticks: Ints) -> Ints:
 
 @stored
 class Calendar:
-    """The slots after a moment's first: its weekday (Monday is 1), then its time of day."""
+    """The slots after a moment's first: its weekday (Monday is 1), its month, then its time of day."""
 
     first: int  # the days that bound all moments but the spikes
     last: int
@@ -35,13 +37,19 @@ class Calendar:
     months: int = 0  # between moments that keep one day of the month
     month_phase: int = 0
     month_day: int = 0  # days after the first; -1 is the month's last day
+    season: bool = False  # the bins are too wide to keep the time of year
 
     @property
     def slots(self) -> tuple[Slot, ...]:
-        return (Slot(8, 8),) * self.weekday + ((self.clock.slot,) if self.clock else ())
+        return (
+            (Slot(8, 8),) * self.weekday
+            + (Slot(13, 1),) * self.season
+            + ((self.clock.slot,) if self.clock else ())
+        )
 
     def encode(self, ticks: Ints, valid: Mask) -> list[Tokens]:
         columns = [((weekdays(ticks) + 1) * valid).astype(np.int16)] if self.weekday else []
+        columns += [((months_of(ticks) % 12 + 1) * valid).astype(np.int16)] if self.season else []
         return columns + ([self.clock.encode(ticks % DAY, valid)] if self.clock else [])
 
     def decode(self, ticks: Ints, exact: Mask, tokens: Tokens, rng: np.random.Generator) -> Ints:
@@ -54,6 +62,9 @@ class Calendar:
             months -= (months - self.month_phase) % self.months
             moved = month_starts(months + (self.month_day < 0)) // DAY + self.month_day
             days = np.where(exact, days, moved)
+        if self.season:
+            wanted = tokens[:, int(self.weekday)]
+            days = np.where(exact | (wanted == 0), days, self._in_month(days, wanted - 1))
         if self.weekday:
             wanted = tokens[:, 0]
             moved = (days - MONDAY // DAY) // 7 * 7 + (MONDAY // DAY - 1) + wanted
@@ -62,6 +73,16 @@ class Calendar:
         if self.clock:
             clock = np.where(exact, clock, draw_ticks(self.clock, self.habits, tokens[:, -1], rng))
         return days * DAY + clock
+
+    def _in_month(self, days: Ints, wanted: Tokens) -> Ints:
+        """The same day of the nearest such month that lies within the bounds."""
+        months = months_of(days * DAY)
+        offsets = days - month_starts(months) // DAY
+        months += (wanted - months + 6) % 12 - 6
+        near = month_starts(months) // DAY + offsets
+        months += 12 * ((near < self.first).astype(np.int64) - (near > self.last))
+        moved = np.minimum(month_starts(months) // DAY + offsets, month_starts(months + 1) // DAY - 1)
+        return np.where((moved < self.first) | (moved > self.last), days, moved)
 
 
 def _uneven(counts: Ints) -> bool:
@@ -77,6 +98,15 @@ def _month_day(ticks: Ints, months: Ints) -> int | None:
         if -1 <= usual < 28 and np.count_nonzero(days == usual) >= MOSTLY * len(days):
             return usual
     return None
+
+
+def _seasonal(plain: Bins, months: Ints, subjects: Ints) -> bool:
+    """Whether some months are far busier than others, in a way that the bins are too wide to show."""
+    widths = (plain.highs - plain.lows)[plain.labels :]
+    if np.median(widths) < WIDE_BIN or plain.high - plain.low < 3 * 365 * DAY:
+        return False
+    counts = subject_counts(months % 12, subjects, 12)
+    return bool(counts.max() > SEASONAL * counts.min() and _uneven(counts))
 
 
 def fit_calendar(
@@ -114,6 +144,7 @@ def fit_calendar(
     month_day = _month_day(ticks, months) if last - first > 62 * DAY else None
     weekday = month_day is None and last - first >= 2 * WEEK
     weekday = weekday and (weekly or _uneven(np.bincount(weekdays(ticks), minlength=7)))
+    season = month_day is None and _seasonal(plain, months, subjects)
     clock = None
     habits: tuple[Habit, ...] = ()
     if step < DAY and _uneven(np.bincount(ticks % DAY // HOUR, minlength=24)):
@@ -123,7 +154,7 @@ def fit_calendar(
         cells = fit_bins(months, every, subjects, k, common_step(months, 1))
         starts, ends = month_starts(cells.lows), month_starts(cells.highs + cells.step)
         cadence = cells.step, cells.low % cells.step, month_day
-    elif weekday or clock:
+    elif weekday or clock or season:
         size = WEEK if weekday else DAY
         cells = fit_bins((ticks - MONDAY) // size, every, subjects, k)
         starts, ends = cells.lows * size + MONDAY, (cells.highs + 1) * size + MONDAY
@@ -136,4 +167,4 @@ def fit_calendar(
     found = zip(starts[1:].tolist(), ends[1:].tolist(), cells.bends[1:].tolist(), strict=True)
     merged = {span[:2]: span for span in [*found, *((spike, spike, 1.0) for spike in spikes)]}
     bins = Bins.of(list(merged.values())[: MAX_TOKENS - SPARE_TOKENS], step)
-    return bins, Calendar(first // DAY, last // DAY, weekday, clock, habits, *cadence)
+    return bins, Calendar(first // DAY, last // DAY, weekday, clock, habits, *cadence, season)

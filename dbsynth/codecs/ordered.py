@@ -111,6 +111,7 @@ class OrderedCodec:
         if calendar := self.calendar:
             kept = {
                 "weekday": calendar.weekday,
+                "season": calendar.season,
                 "time of day": calendar.clock,
                 "day of month": calendar.months,
             }

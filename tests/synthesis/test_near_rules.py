@@ -183,3 +183,18 @@ def test_pages_of_one_parent_never_share_a_slug_unless_a_check_forbids_numbers(b
     ((distinct, fits, agrees),) = clone(source).rows(paths)
     assert fits and agrees
     assert check or distinct == len(pages)
+
+
+def test_frequent_floats_on_a_line_keep_their_last_digits(cloned):
+    centred = {score / 8 - 6.285684288569668 for score in range(64)}
+    target = cloned("score REAL, centred REAL", lambda r: (s := r.randrange(64) / 8, s - 6.285684288569668))
+    assert {value for (value,) in target.rows("SELECT centred FROM t")} <= centred
+
+
+def test_dates_over_many_years_keep_their_season(cloned):
+    target = cloned(
+        "picked DATE",
+        lambda r: (str(date(r.randrange(1950, 2020), 8, 10) + timedelta(r.randrange(50))),),
+        600,
+    )
+    assert target.rows("SELECT AVG(strftime('%m', picked) IN ('08', '09')) FROM t")[0][0] > 0.85

@@ -45,7 +45,9 @@ def plan_formulas(scope: Scope) -> None:
     for rule in find_formulas(scope.cells, own, [o for o in scope.inherited() if not _is_own(scope, o)]):
         _derive(scope, rule, NEARLY if rule.broken(scope.cells) else FOUND)
     for line in find_lines(scope.cells, own, scope.rows.frame.subjects, scope.k):
-        if not scope.draft.constrained(line.column):
+        # Frequent floats with more digits than the axis would come out a hair off.
+        spelled = getattr(getattr(scope.draft.modelled(line.column), "codec", None), "spellings", None)
+        if not spelled and not scope.draft.constrained(line.column):
             _derive(scope, line, FOUND)
 
 

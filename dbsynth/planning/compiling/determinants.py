@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from dbsynth.arrays import count_distinct
 from dbsynth.planning.compiling.scope import MOST_PER_COLUMN, Scope, is_decided
 from dbsynth.planning.draft import FOUND, NEARLY
@@ -13,6 +15,7 @@ from dbsynth.rules.bands import Bands, find_bands
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.curves import Curve, find_curves
 from dbsynth.rules.dependencies import Fixed, find_fixed, find_presences
+from dbsynth.rules.interface import probes
 from dbsynth.schema import Use
 
 
@@ -34,7 +37,7 @@ def plan_fixed(scope: Scope, leader: Operand | None) -> None:
                 partial.append(rule)
         free = [p for column in filter(unclaimed, columns) if (p := scope.draft.modelled(column))]
         yield from find_bands(scope.cells, [p.column for p in free], by, scope.release, subjects, scope.k)
-        usual = {p.column: (p.bins.low, p.bins.high) for p in free if p.bins}
+        usual = {p.column: (p.bins.low, p.bins.high) for p in free if p.bins and not _mostly_listed(scope, p)}
         yield from find_curves(scope.cells, scope.free(), usual, subjects, scope.k)
         yield from partial
 
@@ -46,6 +49,13 @@ def plan_fixed(scope: Scope, leader: Operand | None) -> None:
             scope.draft.producers[rule.column] = replace(producer, adjustments=(*producer.adjustments, rule))
             if not isinstance(rule, Fixed):
                 scope.draft.accept(rule, NEARLY if rule.broken(scope.cells) else FOUND)
+
+
+def _mostly_listed(scope: Scope, producer: Modelled) -> bool:
+    """Whether most rows hold frequent values, which a curve would only come near."""
+    assert producer.bins
+    ticks = scope.cells.ticks(scope.operands[producer.column])[0][probes(scope.cells.size)]
+    return bool(np.isin(ticks, producer.bins.lows[producer.bins.exact]).mean() > 0.5)
 
 
 def settle_fixed(scope: Scope) -> None:
