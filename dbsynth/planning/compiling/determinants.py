@@ -37,7 +37,7 @@ def plan_fixed(scope: Scope, leader: Operand | None) -> None:
                 partial.append(rule)
         free = [p for column in filter(unclaimed, columns) if (p := scope.draft.modelled(column))]
         yield from find_bands(scope.cells, [p.column for p in free], by, scope.release, subjects, scope.k)
-        usual = {p.column: (p.bins.low, p.bins.high) for p in free if p.bins and not _mostly_listed(scope, p)}
+        usual = {p.column: (p.bins.low, p.bins.high) for p in free if p.bins and _is_continuous(scope, p)}
         yield from find_curves(scope.cells, scope.free(), usual, subjects, scope.k)
         yield from partial
 
@@ -51,11 +51,13 @@ def plan_fixed(scope: Scope, leader: Operand | None) -> None:
                 scope.draft.accept(rule, NEARLY if rule.broken(scope.cells) else FOUND)
 
 
-def _mostly_listed(scope: Scope, producer: Modelled) -> bool:
-    """Whether most rows hold frequent values, which a curve would only come near."""
-    assert producer.bins
-    ticks = scope.cells.ticks(scope.operands[producer.column])[0][probes(scope.cells.size)]
-    return bool(np.isin(ticks, producer.bins.lows[producer.bins.exact]).mean() > 0.5)
+def _is_continuous(scope: Scope, producer: Modelled) -> bool:
+    """Whether most rows hold numbers that are not frequent. A curve would only come near those that are."""
+    own = scope.operands[producer.column]
+    if not own.axis or not producer.bins:
+        return False
+    ticks = scope.cells.ticks(own)[0][probes(scope.cells.size)]
+    return bool(np.isin(ticks, producer.bins.lows[producer.bins.exact]).mean() < 0.5)
 
 
 def settle_fixed(scope: Scope) -> None:
