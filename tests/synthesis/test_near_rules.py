@@ -202,6 +202,5 @@ def test_dates_over_many_years_keep_their_season(cloned):
 
 def test_a_number_that_too_few_rows_have_is_left_out_of_the_search(cloned):
     numbers = iter([7, 9, *[None] * 300])
-    assert cloned("n INT, m INT", lambda r: (next(numbers), r.randrange(999)), 300).rows(
-        "SELECT COUNT(m) FROM t"
-    ) == [(300,)]
+    target = cloned("n INT, m INT", lambda r: (next(numbers), r.randrange(999)), 300)
+    assert target.rows("SELECT COUNT(m) FROM t") == [(300,)]
