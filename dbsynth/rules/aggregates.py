@@ -20,6 +20,7 @@ from dbsynth.tokens import Ints, Mask
 _TALLY_NAME = re.compile(r"count$|^num|total|^sum|balance", re.I)
 # A column is near a sum when their ratio varies this much less than it does, in this share of the rows.
 LOOSEST, NEARLY_ALL, FEWEST_NEAR = 0.2, 0.9, 40
+ROUNDED = 20  # a column varies this much more than rounding could move its sums
 RATIO_UNITS, MOST_RATIO = 100_000, 100
 
 
@@ -196,6 +197,7 @@ class Balance(OfColumn):
     link: str
     total: int
     signed: bool
+    rounded: bool = False  # the source's sums miss by the rounding of their rows
 
     @property
     def name(self) -> str:
@@ -215,6 +217,9 @@ class Balance(OfColumn):
         if not self.signed:
             sums = np.add.reduceat(amounts, first)[np.cumsum(starts) - 1]
             amounts = (amounts * (self.total / np.maximum(sums, 1))).astype(np.int64) // step * step
+        elif self.rounded:
+            misses = (np.add.reduceat(amounts, first) - self.total) // np.diff(first, append=len(rows))
+            amounts -= (misses // step * step)[np.cumsum(starts) - 1]
         amounts[first] += self.total - np.add.reduceat(amounts, first)
         ticks = ticks.copy()
         ticks[rows] = amounts
@@ -234,5 +239,12 @@ def find_balances(cells: TableCells, own: Sequence[Operand], link: str) -> Itera
     for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
         (ticks, valid), sums = cells.ticks(operand), _family_sums(cells, operand, link)
         # Two values are a flag that one sibling has, which is no amount to be shared out.
-        if len(sums) >= SUPPORT and not np.ptp(sums) and count_distinct(ticks[valid]) > SUPPORT:
-            yield Balance(operand, link, int(sums[0]), bool((ticks < 0).any()))
+        if len(sums) < SUPPORT or not operand.axis or count_distinct(ticks[valid]) <= SUPPORT:
+            continue
+        total, signed = int(np.sort(sums)[len(sums) // 2]), bool((ticks < 0).any())
+        # Rounding costs each row half a step, and a float has only so many digits.
+        slack = max(operand.axis.step, np.abs(ticks).max() * 1e-12) * cells.size / len(sums)
+        if not np.ptp(sums):
+            yield Balance(operand, link, total, signed)
+        elif operand.axis.scale and np.abs(sums - total).max() <= slack < ticks[valid].std() / ROUNDED:
+            yield Balance(operand, link, total * (abs(total) > slack), signed, rounded=True)

@@ -137,7 +137,11 @@ def find_formulas(
         if telling >= SUPPORT and not rule.broken(cells):
             yield rule
         elif telling >= FEWEST_FOR_NEAR and _missed(cells, rule) <= MOST_MISSED * telling:
-            near.append(rule)
+            # Solved for a coarser column, it would give that one values which it never had.
+            finest = max(
+                (_looseness(cells, o)[0] for o in rule.operands if isinstance(rule, Formula)), default=0
+            )
+            near += [rule] * (_looseness(cells, rule.own)[0] >= finest - 0.15)
     yield from near
 
 

@@ -204,3 +204,30 @@ def test_a_number_that_too_few_rows_have_is_left_out_of_the_search(cloned):
     numbers = iter([7, 9, *[None] * 300])
     target = cloned("n INT, m INT", lambda r: (next(numbers), r.randrange(999)), 300)
     assert target.rows("SELECT COUNT(m) FROM t") == [(300,)]
+
+
+@pytest.mark.parametrize("total", [0, 100])
+def test_rounded_parts_still_add_up_to_their_whole(build, clone, total):
+    r, rows = Random(6), []
+    for mix in range(300):
+        parts = [r.uniform(1, 9) for _ in range(r.randint(3, 7))]
+        exact = [100 * part / sum(parts) - (100 - total) / len(parts) for part in parts]
+        rows += [(mix, round(share, 2)) for share in exact]
+    source = build(
+        "sqlite",
+        "CREATE TABLE mix (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE part (mix_id INT NOT NULL REFERENCES mix, share REAL NOT NULL)",
+        mix=[(mix,) for mix in range(300)],
+        part=rows,
+    )
+    assert clone(source).rows("SELECT DISTINCT ROUND(SUM(share), 2) FROM part GROUP BY mix_id") == [(total,)]
+
+
+def test_a_near_formula_leaves_a_coarse_column_its_own_values(cloned):
+    def row(r):
+        rate, usual = r.randrange(20, 60) * 5 / 10, round(r.uniform(5, 9), 3)
+        return rate, usual, round(rate - usual + r.uniform(-0.09, 0.09), 3)
+
+    assert not cloned("rate REAL, usual REAL, over REAL", row).rows(
+        "SELECT 1 FROM t WHERE rate * 10 % 5 <> 0"
+    )

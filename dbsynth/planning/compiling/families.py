@@ -60,7 +60,8 @@ def plan_tallies(scope: Scope) -> list[Markup]:
     for link in scope.links:
         if link.use == Use.OWNER:
             balances = find_balances(scope.cells, scope.free(), link.name)
-            _tally(scope, (rule for rule in balances if not rule.total or _is_shared(scope, rule.own)))
+            for rule in (rule for rule in balances if not rule.total or _is_shared(scope, rule.own)):
+                _tally(scope, [rule], NEARLY if rule.rounded else FOUND)
         elif link.use == Use.TREE:
             texts = [o.column for o in scope.free() if o.column and not o.axis]
             _tally(scope, find_places(scope.cells, scope.free(), link.name))
