@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from dbsynth.arrays import mix
 from dbsynth.codecs.bins import Bins
 from dbsynth.codecs.interface import Axis, Codec, Draw
-from dbsynth.rules.aggregates import LineNumber
 from dbsynth.rules.cells import Cells, Operand, Path, render
 from dbsynth.rules.dependencies import Presence
 from dbsynth.rules.interface import Adjustment, Derivation, Tally
+from dbsynth.rules.line_numbers import LineNumber
 from dbsynth.rules.orderings import Bounds, Ordering
 from dbsynth.rules.references import Reference
 from dbsynth.stored import stored

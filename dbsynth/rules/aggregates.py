@@ -1,4 +1,4 @@
-"""A parent's COUNT or SUM of its children, and line numbers within a family."""
+"""A parent's COUNT or SUM of its children, exact or near."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import count_distinct, present, run_places, run_starts
+from dbsynth.arrays import count_distinct, present
 from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.rules.cells import Operand, TableCells, render, rescale
 from dbsynth.rules.interface import PROBES, SUPPORT, OfColumn, shuffled
@@ -20,7 +20,6 @@ from dbsynth.tokens import Ints, Mask
 _TALLY_NAME = re.compile(r"count$|^num|total|^sum|balance", re.I)
 # A column is near a sum when their ratio varies this much less than it does, in this share of the rows.
 LOOSEST, NEARLY_ALL, FEWEST_NEAR = 0.2, 0.9, 40
-ROUNDED = 20  # a column varies this much more than rounding could move its sums
 RATIO_UNITS, MOST_RATIO = 100_000, 100
 
 
@@ -39,7 +38,7 @@ class Aggregate(OfColumn):
 
     def compute(self, cells: TableCells) -> tuple[Ints, Mask]:
         assert self.own.axis
-        totals, scale, any_child = _totals(cells, self.link, self.child, self.factors)
+        totals, scale, any_child = family_totals(cells, self.link, self.child, self.factors)
         return rescale(totals, scale, self.own.axis.scale), any_child | (not self.null_if_none)
 
     def tally(self, cells: TableCells) -> pa.StringArray:
@@ -51,7 +50,9 @@ class Aggregate(OfColumn):
         return int(((known != valid) | (want != got))[cells.whole(self.link)].sum())
 
 
-def _totals(cells: TableCells, link: str, child: str, factors: Sequence[Operand]) -> tuple[Ints, int, Mask]:
+def family_totals(
+    cells: TableCells, link: str, child: str, factors: Sequence[Operand]
+) -> tuple[Ints, int, Mask]:
     children = cells.view(child)
     parents = children.parents(link)
     amounts, counted = np.ones(children.size, np.int64), parents >= 0
@@ -100,7 +101,7 @@ def _sums(
     # Price times quantity is worth trying where a child has few numbers to pair.
     pairs = [(a, b) for i, a in enumerate(numbers) for b in numbers[:i]] if len(numbers) <= 6 else []
     for factors in [(), *((number,) for number in numbers), *pairs] if own else ():
-        totals, scale, _ = _totals(cells, link.name, link.child, factors)
+        totals, scale, _ = family_totals(cells, link.name, link.child, factors)
         for operand in own:
             assert operand.axis
             ticks, valid = cells.ticks(operand)
@@ -146,105 +147,3 @@ def _informative(operand: Operand, ticks: Ints) -> bool:
         return bool(ticks.any())
     # Matching a whole count or sum is stronger evidence than not breaking an inequality.
     return bool((ticks != ticks[shuffled(len(ticks))]).sum() >= SUPPORT / 2)
-
-
-@stored
-class LineNumber:
-    """The rows of each family are numbered first, first + step, and so on."""
-
-    own: Operand
-    link: str
-    first: int
-    step: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.own} numbers the rows of each {Operand((self.link,))}"
-
-    def broken(self, cells: TableCells) -> int:
-        ticks, places = _numbered(cells, self.own, self.link)
-        return int((ticks != self.first + places * self.step).sum())
-
-
-def _numbered(cells: TableCells, operand: Operand, link: str) -> tuple[Ints, Ints]:
-    parents = cells.parents(link)
-    rows = np.flatnonzero(np.append(cells.view(cells.world.targets[link]).whole(link), False)[parents])
-    ticks = cells.ticks(operand)[0][rows]
-    order = np.lexsort((ticks, parents[rows]))
-    return ticks[order], run_places(run_starts(parents[rows][order]))[0]
-
-
-def find_line_numbers(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[LineNumber]:
-    families, ownerless = count_distinct(cells.parents(link)), (cells.parents(link) < 0).sum()
-    for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
-        ticks, valid = cells.ticks(operand)
-        if not valid.all() or not len(ticks):
-            continue
-        first = int(ticks.min())
-        # Every family holds the first number once, which rules out most columns without a sort.
-        if first not in (0, 1, 10) or not families / 2 <= (ticks == first).sum() <= families + ownerless:
-            continue
-        rule = LineNumber(operand, link, first, max(first, 1))
-        if (ticks > first).sum() >= SUPPORT / 2 and not rule.broken(cells):
-            yield rule
-
-
-@stored
-class Balance(OfColumn):
-    """A column adds up to the same total in every family: entries to nothing, shares to a hundred."""
-
-    own: Operand
-    link: str
-    total: int
-    signed: bool
-    rounded: bool = False  # the source's sums miss by the rounding of their rows
-
-    @property
-    def name(self) -> str:
-        return f"{self.column} has one sum under each {Operand((self.link,))}"
-
-    def tally(self, cells: TableCells) -> pa.StringArray:
-        assert self.own.axis
-        (ticks, valid), parents, step = cells.ticks(self.own), cells.parents(self.link), self.own.axis.step
-        rows = np.flatnonzero(valid & (parents >= 0))
-        if not len(rows):
-            return cells.text(self.own)
-        # One row balances its family: the one whose value is rarest, or of shares the largest.
-        _, inverse, counts = np.unique(ticks[rows], return_inverse=True, return_counts=True)
-        rows = rows[np.lexsort((counts[inverse] if self.signed else -ticks[rows], parents[rows]))]
-        starts, amounts = run_starts(parents[rows]), ticks[rows]
-        first = np.flatnonzero(starts)
-        if not self.signed:
-            sums = np.add.reduceat(amounts, first)[np.cumsum(starts) - 1]
-            amounts = (amounts * (self.total / np.maximum(sums, 1))).astype(np.int64) // step * step
-        elif self.rounded:
-            misses = (np.add.reduceat(amounts, first) - self.total) // np.diff(first, append=len(rows))
-            amounts -= (misses // step * step)[np.cumsum(starts) - 1]
-        amounts[first] += self.total - np.add.reduceat(amounts, first)
-        ticks = ticks.copy()
-        ticks[rows] = amounts
-        return render(self.own.axis, ticks, valid)
-
-    def broken(self, cells: TableCells) -> int:
-        return int((_family_sums(cells, self.own, self.link) != self.total).sum())
-
-
-def _family_sums(cells: TableCells, own: Operand, link: str) -> Ints:
-    parents = cells.view(cells.world.targets[link])
-    totals, _, any_child = _totals(parents, link, cells.table, [own])
-    return totals[any_child & parents.whole(link)]
-
-
-def find_balances(cells: TableCells, own: Sequence[Operand], link: str) -> Iterator[Balance]:
-    for operand in (operand for operand in own if operand.axis and not operand.axis.moment):
-        (ticks, valid), sums = cells.ticks(operand), _family_sums(cells, operand, link)
-        # Two values are a flag that one sibling has, which is no amount to be shared out.
-        if len(sums) < SUPPORT or not operand.axis or count_distinct(ticks[valid]) <= SUPPORT:
-            continue
-        total, signed = int(np.sort(sums)[len(sums) // 2]), bool((ticks < 0).any())
-        # Rounding costs each row half a step, and a float has only so many digits.
-        slack = max(operand.axis.step, np.abs(ticks).max() * 1e-12) * cells.size / len(sums)
-        if not np.ptp(sums):
-            yield Balance(operand, link, total, signed)
-        elif operand.axis.scale and np.abs(sums - total).max() <= slack < ticks[valid].std() / ROUNDED:
-            yield Balance(operand, link, total * (abs(total) > slack), signed, rounded=True)

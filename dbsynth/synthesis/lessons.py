@@ -257,10 +257,8 @@ class Teacher:
             choice.block, (Slot(clusters.size + 1, clusters.size + 1),), rows.matrix[:, at]
         )
         wished = Slot(clusters.beneath + 1, clusters.beneath + 1), slots[clusters.slots[0]]
-        return replace(choice, clusters=clusters), (
-            clusters.wishes(theirs) * linked[:, None],
-            wished,
-        ) if fine else None
+        wishes = (clusters.wishes(theirs) * linked[:, None], wished) if fine else None
+        return replace(choice, clusters=clusters), wishes
 
     def _row_lessons(self, plan: TablePlan, features: tuple[Feature, ...]) -> Iterator[Lesson]:
         rows, encoded = self.world.tables[plan.name], self.encoded[plan.name]

@@ -77,9 +77,7 @@ class Clusters:
         return tokens[:, self.slots[0]].astype(np.int64) * self.beneath + self.of(tokens) % self.beneath
 
     def wishes(self, tokens: Tokens) -> Tokens:
-        """What a row would draw to get each of these parents. A row with no parent draws zeros."""
-        if not self.beneath:
-            return (self.of(tokens) + 1).astype(np.int16)[:, None]
+        """With `beneath`: the two tokens that a row would draw to get each of these parents."""
         return np.stack([self.of(tokens) % self.beneath + 1, tokens[:, self.slots[0]]], axis=1).astype(
             np.int16
         )

@@ -13,11 +13,13 @@ from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import FOUND, NEARLY
 from dbsynth.planning.names import singular
 from dbsynth.planning.producers import Derived, Modelled, Numbered, Tallied
-from dbsynth.rules.aggregates import Markup, find_aggregates, find_balances, find_line_numbers
+from dbsynth.rules.aggregates import Markup, find_aggregates
+from dbsynth.rules.balances import find_balances
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.forests import Place, Sibling, Steps, Trail, find_places, find_steps, find_trails
 from dbsynth.rules.interface import Tally
 from dbsynth.rules.keys import find_keys
+from dbsynth.rules.line_numbers import find_line_numbers
 from dbsynth.rules.orderings import find_orderings
 from dbsynth.rules.subtypes import Subtypes, find_subtypes
 from dbsynth.schema import Kind, Link, Unique, Use
