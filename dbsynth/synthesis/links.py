@@ -340,5 +340,7 @@ class Linker:
         if self.run.most_children(link) == 1:
             free = np.setdiff1d(matcher.candidates, self.rows.parents[link.name])
             return Matcher(self.run, link, matcher.agreements, free, np.ones(len(free)), self.rng).deal(rows)
-        patience = ANY_KEPT if link.use == Use.KEPT else ANY_PARENT
+        # A key of links alone has no values that could stray instead.
+        bound = any(link in key for key in self.run.link_keys(self.name, self.plan.structure.links))
+        patience = ANY_KEPT if link.use == Use.KEPT and not bound else ANY_PARENT
         return matcher.pick(rows, evenly=attempt >= patience, ruled=attempt < RULES_YIELD)

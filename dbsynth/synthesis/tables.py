@@ -59,6 +59,9 @@ class TableSampler:
             o.key: o for p in self.plan.producers for o in p.operands if o.path and o.path[0] != self._next
         }
         self._linked = {column for link in self.plan.structure.links for column in link.columns}
+        # A found key of links alone bends no value by holding out, so it gets more tries.
+        only_links = all(self._linked.issuperset(key.columns) for key in self.plan.found_keys)
+        self._keys_yield = RULES_YIELD if only_links else PLAUSIBLE
         self._checked = {column for check in self.plan.table.checks for column in check.columns}
 
     def generate(self, advance: Callable[[int], None]) -> None:
@@ -151,7 +154,7 @@ class TableSampler:
             if (rows := rows & ~excused).any():
                 found[fault] = np.union1d(found.get(fault, []), np.flatnonzero(rows)).astype(np.int64)
                 excused |= rows
-        return found | self.referee.faults(drawn.values, excused, attempt < PLAUSIBLE)
+        return found | self.referee.faults(drawn.values, excused, attempt < self._keys_yield)
 
     def _bad_roots(self, tree: Link, drawn: Drawn) -> Mask:
         """Under NOT NULL a root is its own parent, which takes a key that is filled and that it repeats."""

@@ -133,3 +133,23 @@ def test_steering_brings_the_rows_of_another_parent_near_its_summary():
         rng,
     )
     assert np.abs(mean.of(parents, 100, tokens[:, 0]) - mean.centres[aims[:, 0] - 1]).mean() < 0.08
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_full_pair_of_links_that_no_one_declared_unique_stays_so(build, clone, seed):
+    codes = ["en", "fr", "ar", "he", "th", "zh", "es", "de"]
+    source = build(
+        "sqlite",
+        "CREATE TABLE language (code TEXT PRIMARY KEY, name TEXT);"
+        "CREATE TABLE bike (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE blurb (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE caption (blurb_id INT NOT NULL REFERENCES blurb, bike_id INT NOT NULL REFERENCES bike,"
+        " code TEXT NOT NULL REFERENCES language)",
+        language=[(code, f"Tongue {code}") for code in codes],
+        bike=numbered(128),
+        blurb=numbered(762),
+        caption=[(at, at // 6, codes[at % 6]) for at in range(762)],
+    )
+    assert not clone(source, seed=seed).rows(
+        "SELECT 1 FROM caption GROUP BY bike_id, code HAVING COUNT(*) > 1"
+    )
