@@ -21,12 +21,13 @@ def family_links(draft: Draft, structure: TableStructure) -> tuple[Link, ...]:
 
     A station's readings or a currency's rates form a series, though their parent is a vocabulary's row.
     """
-    owner = structure.link_for(Use.OWNER)
-    if owner or structure.link_for(Use.TREE):
-        return (owner,) if owner and not structure.link_for(Use.TREE) else ()
+    if structure.link_for(Use.TREE):
+        return ()
+    if owner := structure.link_for(Use.OWNER):
+        return (owner,)
     linked = {column for link in structure.links for column in link.columns}
+    kept = [k for k in structure.links if k.use == Use.KEPT and not k.when]
     for unique in (*draft.table.uniques, *draft.found_keys):
-        kept = [k for k in structure.links if k.use == Use.KEPT and not k.when]
         heads = tuple(link for link in kept if set(link.columns) < set(unique.columns))
         if heads and (key := natural_key(draft, heads)) and linked.isdisjoint(key):
             return heads

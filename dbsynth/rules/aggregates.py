@@ -13,7 +13,7 @@ from dbsynth.arrays import count_distinct, present
 from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.rules.cells import Operand, TableCells, render, rescale
 from dbsynth.rules.interface import PROBES, SUPPORT, OfColumn, shuffled
-from dbsynth.schema import Link
+from dbsynth.schema import Link, Use
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
 
@@ -117,10 +117,11 @@ def find_aggregates(
     for rule, held, totals in _sums(cells, own, link, numbers):
         if np.array_equal(held, totals) and not rule.broken(cells):
             yield rule
-        elif (
-            looseness := _looseness(held[:: len(held) // PROBES + 1], totals[:: len(held) // PROBES + 1])
-        ) < LOOSEST:
-            near.append((looseness, rule, held, totals))
+        # Only an owner's children are drawn to suit it closely enough for their sum to replace its own.
+        elif link.use == Use.OWNER:
+            few = slice(None, None, len(held) // PROBES + 1)
+            if (looseness := _looseness(held[few], totals[few])) < LOOSEST:
+                near.append((looseness, rule, held, totals))
     for _, rule, held, totals in sorted(near, key=lambda entry: entry[0]):
         both = (held > 0) & (totals > 0)
         ratios = np.rint(held / totals.clip(1) * RATIO_UNITS).clip(0, 2**40).astype(np.int64)

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from dbsynth.arrays import count_distinct, positions, run_starts, take
 from dbsynth.codecs.bins import roundest
+from dbsynth.codecs.moments import DAY, HOUR
 from dbsynth.rules.cells import Cells, Operand, TableCells
 from dbsynth.rules.dependencies import Release
 from dbsynth.rules.interface import SUPPORT, probes
-from dbsynth.rules.orderings import DAY
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints
 
@@ -96,6 +96,6 @@ def _fit(
 
 def _edge(below: int, above: int, moment: bool, lower: Ints, upper: Ints) -> int:
     """The round number itself may end the lower band, or begin the upper."""
-    unit = next(u for u in (DAY, DAY // 24, 1) if above // u * u >= below) if moment else 1
+    unit = next(u for u in (DAY, HOUR, 1) if above // u * u >= below) if moment else 1
     edge = roundest(-(-below // unit), above // unit) * unit
     return edge + int((lower == edge).sum() > (upper == edge).sum())

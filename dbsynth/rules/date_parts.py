@@ -8,13 +8,12 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
+from dbsynth.codecs.moments import DAY, HOUR, month_starts, months_of
 from dbsynth.rules.cells import Cells, Operand, TableCells
 from dbsynth.rules.interface import Computed, probes
-from dbsynth.rules.orderings import DAY
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
 
-HOUR = DAY // 24
 PARTS = (
     *("year", "quarter", "month", "day", "hour"),
     *("weekday", "weekday from 1", "weekday from Sunday", "weekday from Sunday, 1"),
@@ -52,10 +51,10 @@ def _part(ticks: Ints, part: str) -> Ints:
     if part.startswith("weekday"):
         # Day 0 was a Thursday.
         return (days + 3 + ("Sunday" in part)) % 7 + part.endswith("1")
-    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    months = months_of(ticks)
     if part == "day":
-        return days - months.astype("datetime64[D]").astype(np.int64) + 1
-    years, month = np.divmod(months.astype(np.int64), 12)
+        return days - month_starts(months) // DAY + 1
+    years, month = np.divmod(months, 12)
     return years + 1970 if part == "year" else month // 3 + 1 if part == "quarter" else month + 1
 
 

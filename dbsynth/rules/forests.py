@@ -137,6 +137,13 @@ class Trail:
         return int((hash_text(self.tally(cells)) != cells.hashes(Operand((), self.column))).sum())
 
 
+def _earlier(keys: np.ndarray) -> Ints:
+    """How many earlier rows have each row's key."""
+    order, places = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
+    places[order] = run_places(run_starts(keys[order]))[0]
+    return places
+
+
 @stored
 class Sibling:
     """The label of a path differs between siblings, as it must for the path to name one row."""
@@ -151,13 +158,7 @@ class Sibling:
 
     def _namesakes(self, cells: TableCells, labels: pa.StringArray) -> Ints:
         """How many earlier siblings have each row's label."""
-        keys, places = (
-            hash_rows([cells.parents(self.link).astype(np.int64), labels]),
-            np.empty(cells.size, np.int64),
-        )
-        order = np.argsort(keys, kind="stable")
-        places[order] = run_places(run_starts(keys[order]))[0]
-        return places * present(labels)
+        return _earlier(hash_rows([cells.parents(self.link).astype(np.int64), labels])) * present(labels)
 
     def tally(self, cells: TableCells) -> pa.StringArray:
         drawn = labels = cells.text(Operand((), self.column))
@@ -193,9 +194,8 @@ class Steps:
         return f"{self.column} numbers each step down from the root"
 
     def tally(self, cells: TableCells) -> pa.StringArray:
-        forest, numbers = Forest(cells.parents(self.link)), np.empty(cells.size, np.int64)
-        order = np.argsort(forest.parents, kind="stable")
-        numbers[order] = run_places(run_starts(forest.parents[order]))[0] + 1
+        forest = Forest(cells.parents(self.link))
+        numbers = _earlier(forest.parents) + 1
         base, digits = len(self.digits), pa.array(list(self.digits))
         places = [digits.take(numbers // min(base**at, 2**62) % base) for at in reversed(range(self.width))]
         return forest.trails(pc.binary_join_element_wise(*places, ""), "")

@@ -125,6 +125,10 @@ class TableModel:
     pins: Pins | None = None
     characters: tuple[Characters, ...] = ()
 
+    def draws(self, size: int) -> int:
+        """How many times each family of a table of `size` rows is drawn."""
+        return self.steering.draws(size * (len(self.layout.slots) - self.layout.series_end))
+
 
 @stored
 class Model:

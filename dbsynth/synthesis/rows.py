@@ -134,9 +134,7 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
         generate(model.generator, layout.series_end, len(layout.slots))
         return tokens.copy()
 
-    draws = (
-        1 if batch.attempt else model.steering.draws(batch.total * (len(layout.slots) - layout.series_end))
-    )
+    draws = 1 if batch.attempt else model.draws(batch.total)
     tokens[:] = model.steering.best(draw_rest, draws, batch.aims, batch.follows, batch.kin, rng)
     for characters in model.characters if not batch.attempt else ():
         characters.assign(tokens, layout.slots, rng)

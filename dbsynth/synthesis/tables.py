@@ -90,7 +90,7 @@ class TableSampler:
             self.linker.size,
             self.first_key,
             (self.run.seed, self.name, int(rows[0])),
-            {} if attempt else self._kin(rows),
+            self._kin(rows) if not attempt and self.model.draws(self.linker.size) > 1 else {},
             forced=self._pinned(rows),
         )
 
@@ -102,7 +102,7 @@ class TableSampler:
 
     def _kin(self, rows: Ints) -> dict[str, Kin]:
         found = {}
-        for link, measures in self.model.steering.others.items() if self.linker.size <= STEERED_CELLS else ():
+        for link, measures in self.model.steering.others.items():
             every = self.linker.rows.parents[link]
             parents, places, counts = np.unique(every[rows], return_inverse=True, return_counts=True)
             tokens = self.run.tables[self.run.targets[link]].tokens(parents)

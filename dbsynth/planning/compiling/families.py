@@ -75,8 +75,7 @@ def plan_tallies(scope: Scope) -> list[Markup]:
             amounts, subjects = _amounts(scope, link.child), scope.rows.frame.subjects
             found = list(find_aggregates(scope.cells, scope.free(), link, amounts, subjects, scope.k))
             _tally(scope, (rule for rule in found if not isinstance(rule, Markup)))
-            # Only an owner's children are drawn to suit it closely enough for their sum to replace its own.
-            markups += [rule for rule in found if isinstance(rule, Markup) and link.use == Use.OWNER]
+            markups += [rule for rule in found if isinstance(rule, Markup)]
     return markups
 
 
