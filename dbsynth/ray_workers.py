@@ -34,10 +34,20 @@ CONNECT_SECONDS = 5
 RETRIES = 5
 
 
+@dataclass(frozen=True)
+class Failure:
+    """An error as a result. Ray prints a raised one that is never read, with whatever values it holds."""
+
+    error: Exception
+
+
 def _run(work: bytes, item: bytes) -> bytes:
     # Ray's own serialiser would hand over read-only arrays, unlike the ones that local tasks get.
-    function, shared = pickle.loads(work)
-    return cloudpickle.dumps(function(shared, pickle.loads(item)))
+    try:
+        function, shared = pickle.loads(work)
+        return cloudpickle.dumps(function(shared, pickle.loads(item)))
+    except Exception as error:
+        return cloudpickle.dumps(Failure(error))
 
 
 @dataclass(frozen=True)
@@ -46,23 +56,28 @@ class RemoteTask:
 
     def result(self) -> Any:
         try:
-            return pickle.loads(ray.get(self.reference))
+            result = pickle.loads(ray.get(self.reference))
         except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, ModuleNotFoundError):
-                raise UsageError(
-                    f"a node of the Ray cluster lacks the module {error.cause.name}.\n"
-                    "Install the same release of dbsynth on every node."
-                ) from None
-            raise error.cause from None
+            result = Failure(error.cause)
         except ray.exceptions.RayError as error:
             raise DbsynthError(
                 f"the Ray cluster could not finish a task ({type(error).__name__}).\n"
                 "Check its nodes and their memory, then run the same command again."
             ) from None
+        if not isinstance(result, Failure):
+            return result
+        if isinstance(result.error, ModuleNotFoundError):
+            raise UsageError(
+                f"a node of the Ray cluster lacks the module {result.error.name}.\n"
+                "Install the same release of dbsynth on every node."
+            )
+        raise result.error
 
     def cancel(self) -> None:
-        if ray.is_initialized():
-            ray.cancel(self.reference)
+        """Leave the task to finish, or to end when the program leaves the cluster.
+
+        `ray.cancel` aborts this process, with no clean-up, if the task ends at that moment (Ray 2.61).
+        """
 
 
 class Cluster(Workers):

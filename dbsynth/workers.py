@@ -8,8 +8,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -22,6 +23,8 @@ Outcome = TypeVar("Outcome", covariant=True)
 
 # Tasks in flight for each worker: one running and one waiting keeps it busy, and bounds memory.
 LOOK_AHEAD = 2
+# A signal that arrives just before a wait begins is not handled until that wait ends.
+WAKE_SECONDS = 0.2
 
 
 class Task(Protocol, Generic[Outcome]):
@@ -63,6 +66,19 @@ def in_order(tasks: Iterable[Task[Result]], jobs: int) -> Iterator[Result]:
             task.cancel()
 
 
+@dataclass(frozen=True)
+class LocalTask(Generic[Result]):
+    future: Future[Result]
+
+    def result(self) -> Result:
+        while not self.future.done():
+            wait([self.future], WAKE_SECONDS)
+        return self.future.result()
+
+    def cancel(self) -> None:
+        self.future.cancel()
+
+
 class Threads(Workers):
     """Threads cost no start-up and no copying, and the hot paths release the GIL."""
 
@@ -76,8 +92,8 @@ class Threads(Workers):
     def map(
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
-        def start(item: Item) -> Future[Result]:
-            return self._pool.submit(self._run, function, shared, item)
+        def start(item: Item) -> LocalTask[Result]:
+            return LocalTask(self._pool.submit(self._run, function, shared, item))
 
         return in_order(map(start, items), self.jobs)
 

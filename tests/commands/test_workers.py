@@ -69,12 +69,14 @@ def test_results_keep_their_order_when_a_later_task_ends_first():
         assert list(workers.map(task, threading.Event(), [0, 1])) == [0, 1]
 
 
-def test_ctrl_c_ends_tasks_that_would_never_end():
+@pytest.mark.parametrize("receiver", [threading.main_thread, threading.current_thread])
+def test_ctrl_c_ends_tasks_that_would_never_end(receiver):
+    """A signal that another thread takes wakes no wait, like one that comes just before the wait."""
     never, before = threading.Event(), set(threading.enumerate())
 
     def task(started, item):
         if started.wait() == 0:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            signal.pthread_kill(receiver().ident, signal.SIGINT)
         while not never.wait(0.01):
             pass
 
@@ -104,6 +106,28 @@ def test_a_task_whose_worker_is_killed_runs_again(cluster, tmp_path):
         assert signal.getsignal(signal.SIGTERM) == handler
         assert list(workers.map(task, tmp_path / "killed", range(5))) == [0, 1, 2, 3, 4]
     assert (tmp_path / "killed").exists()
+
+
+GIVE_UP_OFTEN = """
+import contextlib, sys
+from dbsynth.config import Config
+from dbsynth.workers import open_workers
+
+def refuse(_, item):
+    raise ValueError("a source value")
+
+with open_workers(Config(ray=sys.argv[1])) as workers:
+    for _ in range(150):
+        with contextlib.suppress(ValueError):
+            list(workers.map(refuse, None, range(4)))
+    print(list(workers.map(pow, 2, range(3))))
+"""
+
+
+def test_tasks_that_are_given_up_neither_end_the_program_nor_print_their_errors(cluster):
+    run = subprocess.run([sys.executable, "-c", GIVE_UP_OFTEN, cluster], capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (0, "[1, 2, 4]\n")
+    assert "a source value" not in run.stderr
 
 
 def test_one_seed_gives_the_same_rows_on_any_workers(cluster, tmp_path):
