@@ -35,6 +35,8 @@ CONTAINED_WHEN_NAMED = 0.6
 FEWEST_UNNAMED, UNNAMED_COVERAGE = 20, 0.8
 # A number named like a table, with no `id`, must reach this far up the key: a rating of 1 to 5 does not.
 BARE_REACH = 0.5
+# Numbers up to this, each in more than so many rows, are a code rather than a table's own first rows.
+LARGEST_CODE, ROWS_PER_CODE = 9, 100
 # A composite key shows only when its table holds at most this share of its columns' combinations.
 SPARSE_PAIRS = 0.5
 
@@ -175,6 +177,8 @@ class _Finder:
             marked = token or (bool(mark) and mark == split_key(found.key.column)[1])
             phrase = len(words(column.name)) > 1 and names_one(column.name, "relatives")
             relative = found.key.table == table.name and (phrase or names_one(column.name, "parents"))
+            if relative and len(words(column.name)) == 1 and found.clue == Clue.ROLE:
+                enough &= self._may_be_forest(table, column, found.key, values, agreement)
             if enough and (marked or relative or agreement.telling or agreement.reach >= BARE_REACH):
                 rank = (agreement.share >= CONTAINED, found.clue, agreement.telling, found.closeness)
                 passed.append(((*rank, agreement.share, agreement.coverage), found.key, agreement))
@@ -188,6 +192,20 @@ class _Finder:
         _, key, agreement = max(passed, key=lambda entry: entry[0])
         return self._link(
             table, column, key, values, f"found by name, and {agreement.share:.0%} of its values match"
+        )
+
+    def _may_be_forest(
+        self, table: Table, column: Column, key: Key, values: Values, agreement: Agreement
+    ) -> bool:
+        """A name such as `manager` or `pid` is as often a flag, a code or a number of the row's own."""
+        if values.numbers is not None and values.numbers[-1] <= LARGEST_CODE:
+            flag = values.count == 1 and values.blanks.get("0", 0) > 1
+            if flag or values.counts.mean() > ROWS_PER_CODE:
+                return False
+        own, keys = (self.glance.column(table.name, name) for name in (column.name, key.column))
+        rooted = own.null_count or values.blanks or not self.glance.is_whole(table.name)
+        return bool(
+            rooted or (values.repeats and (agreement.share < 1 or pc.any(pc.equal(own, keys)).as_py()))
         )
 
     def _only_zero(self, table: Table, column: Column, found: Candidate, values: Values) -> Link | None:

@@ -234,3 +234,22 @@ def test_without_a_source_names_and_types_decide(tmp_path):
     assert uses(structure, "users") == [("team_id", Use.OTHER), ("role_id", Use.KEPT)]
     assert uses(structure, "posts") == [("user_id", Use.OWNER), ("parent_id", Use.TREE)]
     assert (structure.tables["posts"].subject, frames["posts"].total) == ("users", 0)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "linked"),
+    [
+        ("manager", picks([0, 1], 40), False),
+        ("pid", picks([None, 1, 2, 3], 900), False),
+        ("pid", [*range(2, 900), 1, 901], False),
+        ("pid", picks(range(500, 900), 450) + picks(range(100, 400), 450), False),
+        ("manager", [None, *[1] * 6], True),
+        ("manager", [0, *[1] * 6], True),
+        ("pid", [0] * 9 + picks(range(1, 10), 200), True),
+        ("pid", [1] + [at // 3 + 1 for at in range(200)], True),
+    ],
+    ids=["flag", "code", "serial", "process", "one boss", "one root", "menu", "own parent"],
+)
+def test_a_name_that_only_hints_at_a_parent_needs_the_values_of_a_forest(tmp_path, column, values, linked):
+    url = database(tmp_path, {f"entries (id INTEGER PRIMARY KEY, {column} INT)": numbered(values)})
+    assert bool(links_of(surveyed(url)[0])) == linked

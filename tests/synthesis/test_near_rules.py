@@ -231,3 +231,15 @@ def test_a_near_formula_leaves_a_coarse_column_its_own_values(cloned):
     assert not cloned("rate REAL, usual REAL, over REAL", row).rows(
         "SELECT 1 FROM t WHERE rate * 10 % 5 <> 0"
     )
+
+
+def test_a_number_is_not_ordered_against_a_parents_id(build):
+    r = Random(1)
+    source = build(
+        "sqlite",
+        "CREATE TABLE shelf (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE jar (id INTEGER PRIMARY KEY, shelf_id INT NOT NULL REFERENCES shelf, price REAL);",
+        shelf=[(at,) for at in range(1, 31)],
+        jar=[(at, shelf := r.randint(1, 30), 9.5 if shelf > 15 else 0.5) for at in range(600)],
+    )
+    assert "price <" not in str(dbsynth.plan(source.url))

@@ -13,6 +13,7 @@ from dbsynth.codecs.bins import fit_bins
 from dbsynth.planning.compiling.scope import MOST_PER_COLUMN, Scope
 from dbsynth.planning.draft import FOUND
 from dbsynth.planning.eras import is_guessed
+from dbsynth.planning.names import split_key
 from dbsynth.planning.producers import Modelled, Offset, Tallied
 from dbsynth.privacy.release import subject_counts
 from dbsynth.rules.cells import Operand
@@ -34,7 +35,10 @@ def plan_orderings(scope: Scope, leader: Operand | None) -> None:
     own = [
         o for c, o in scope.operands.items() if o.axis and not isinstance(scope.draft.producers[c], Tallied)
     ]
-    parents = [o for o in scope.inherited() if o.axis]
+    # A price may lie below its category's id in every row, and it means nothing.
+    parents = [
+        o for o in scope.inherited() if o.axis and (o.axis.moment or split_key(o.column or "")[1] != "id")
+    ]
     found: list[tuple[Ordering, str]] = []
     if scope.cells.size >= 2 * SUPPORT:
         found += [(o, FOUND) for o in find_orderings(scope.cells, own, [*parents, *scope.neighbour(leader)])]
