@@ -23,6 +23,7 @@ class Examples:
     seed: int
     device: str = "cpu"
     settings: Mapping[str, Any] = field(default_factory=dict)  # the hyperparameters that the user set
+    own: int = 0  # the last slots of the context that are the row's own, drawn before these
 
 
 class Generator(Protocol):

@@ -204,6 +204,7 @@ class Teacher:
             int(stream(config.seed or 0, table, part).integers(2**31)),
             config.device,
             settings if kind == "rctgan" else {},
+            own=span.start,
         )
         return Lesson(table, part, kind, examples, restarts)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from dbsynth.generators import train
+from dbsynth.generators.tree.vetoes import _ratios
 from tests.generators.examples import category, correlation, draw, examples, imitate, ordered
 
 
@@ -149,3 +150,40 @@ def test_a_large_table_finds_a_feature_that_matters_only_given_another(rng):
     given = examples([(token, category(5))], [(level, ordered(41)), *echoes, (flipped, category(3))])
     drawn = imitate("tree", given)[:, 0]
     assert (drawn == token)[(drawn < 3) & ~marked].mean() > 0.95
+
+
+def shoppers(rng, families=300, size=12):
+    """Two prices that go together by week, in families whose habits the trees split on first."""
+    owners, count = np.arange(families * size) // size, families * size
+    week = np.clip(rng.integers(0, 30, families)[owners] + rng.integers(-4, 5, count), 0, 29)
+    prices = [rng.integers(1, 9, 30)[week] for _ in range(4)]
+    habits = [np.bincount(owners, price).astype(int)[owners] // size for price in prices]
+    return examples([(p, ordered(9)) for p in prices], [(h, ordered(9)) for h in habits], owners)
+
+
+def test_a_veto_keeps_the_values_of_a_row_together(rng):
+    given = shoppers(rng)
+    chain, real = train("tree", given), set(map(tuple, given.rows))
+    strangers = replace(
+        given, context=np.column_stack([np.roll(c, 120 * n) for n, c in enumerate(given.context.T)])
+    )
+
+    def unreal(chain):
+        return np.mean([tuple(row) not in real for row in draw(chain, strangers)])
+
+    assert unreal(chain) < 0.7 * unreal(replace(chain, vetoes=chain.vetoes[:0]))
+    nodes = chain.nodes[chain.vetoes[chain.vetoes >= 0].min() :]
+    assert chain.leaves[nodes[nodes[:, 0] < 0, 1], 3].min() >= 2 * given.k
+
+
+def test_what_one_half_of_the_subjects_shows_moves_no_odds():
+    found = np.full((2, 1, 4), 50.0)
+    wanted = found + np.array([[[40, -40, 20, -20]], [[0, 0, 30, -30]]])
+    assert _ratios(wanted, found, category(4))[0] == pytest.approx([1, 1, 1.39, 0.61], abs=0.01)
+
+
+def test_damaged_vetoes_are_refused(rng):
+    chain = train("tree", shoppers(rng))
+    for damage in {"odds": chain.odds[:100]}, {"vetoes": chain.vetoes + 10**6}, {"vetoes": chain.vetoes[:1]}:
+        with pytest.raises(ValueError, match=next(iter(damage))):
+            replace(chain, **damage)

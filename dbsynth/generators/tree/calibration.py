@@ -12,7 +12,7 @@ import numpy as np
 from dbsynth.generators.families import rehearsal
 from dbsynth.generators.interface import Examples
 from dbsynth.generators.tree.chain import ANCHOR, ROOT, SLOT, STEP_ROOT, TreeChain
-from dbsynth.tokens import MAX_TOKENS, Ints, Tokens
+from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Tokens
 
 FEWEST_FOLLOWERS = 200  # with fewer, drift is lost in the noise of sampling
 REHEARSAL_ROWS, REHEARSAL_TOKENS, MOST_REPEATS = 32_768, 1_000_000, 8
@@ -28,8 +28,7 @@ def calibrate(model: TreeChain, examples: Examples) -> TreeChain:
     if np.count_nonzero(examples.follows) < FEWEST_FOLLOWERS or not examples.slots:
         return model
     rng = np.random.default_rng(examples.seed)
-    size = min(REHEARSAL_ROWS, REHEARSAL_TOKENS // len(model.slots), MOST_REPEATS * len(examples.rows))
-    rows, follows = rehearsal(examples.follows, size, rng)
+    rows, follows = rehearsed(examples, rng)
     context, wanted = examples.context[rows], _tally(examples.rows[rows]) + PRIOR_ROWS
     slot_of = _slots_of_entries(model)
     tilts = np.ones((len(model.slots) + 1, MAX_TOKENS))  # the last row, for step trees, stays 1
@@ -47,6 +46,12 @@ def calibrate(model: TreeChain, examples: Examples) -> TreeChain:
         weights = np.rint(model.weights * tilts[slot_of, model.tokens] * PRECISION).astype(np.int32)
         tilted = replace(model, weights=weights)
     return best
+
+
+def rehearsed(examples: Examples, rng: np.random.Generator) -> tuple[Ints, Mask]:
+    """The rows whose contexts a trial sample is drawn under, and their `follows`."""
+    size = min(REHEARSAL_ROWS, REHEARSAL_TOKENS // len(examples.slots), MOST_REPEATS * len(examples.rows))
+    return rehearsal(examples.follows, size, rng)
 
 
 def _tally(tokens: Tokens) -> Ints:

@@ -9,8 +9,14 @@ The last four are worked out afresh for each slot:
 - *usual*: the mean, or the majority, of the slot's tokens in the family so far;
 - *recalled*: its token in the latest sibling that agreed with this row on a key feature;
 - two *guides*: sums of small effects of other features.
+
+A slot's tree spends its splits on the parents and the previous sibling, and has few left for the columns
+beside it. So a slot may have a *veto*: a second tree, which sees only the row, and turns down tokens that
+do not suit it.
 """
 
+from dataclasses import field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,6 +50,12 @@ REACH = 3
 STEP = Slot(2 * REACH + 2, 1)  # token 0: no step, so the slot's own tree draws it
 STAY = REACH + 1
 
+CERTAIN = 255  # the odds of a token that is never turned down
+# After so many vetoes the token with the best odds stands, unless even those are below UNFIT. Then the
+# veto's own leaf draws.
+TRIES, UNFIT = 6, 70
+FIRM = 0.9  # a leaf that gives one token this often states a rule or a habit, which no veto overrides
+
 # An urn of two or three would make neighbouring rows alternate.
 SMALLEST_URN = 64
 
@@ -65,13 +77,17 @@ class TreeChain:
     slots: tuple[Slot, ...]
     trained_on: int  # rows
     stages: Table  # one for each slot, in drawing order
-    nodes: Table  # feature, left child (the right one is next), offset in `sides`; or -1, leaf, 0
+    nodes: (
+        Table  # feature, left child (the right one is next), offset in `sides`; or -1, leaf, offset in `odds`
+    )
     sides: NDArray[np.uint8]  # a bit for each token of a split's feature: set means right
     leaves: Table  # first and end entry in `tokens` and `weights`, rows, distinct subjects
     tokens: Tokens
     weights: Table  # row counts, unless calibration tilted them
     terms: Table  # feature, offset in `effects`
     effects: Table  # one for each token of a term's feature
+    vetoes: Table = field(default_factory=lambda: np.empty(0, np.int32))  # each slot's root, if any has one
+    odds: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))  # by veto leaf and token
 
     def __post_init__(self) -> None:
         require_slots(self.context_slots)
@@ -103,7 +119,7 @@ class TreeChain:
         first, end, rows, _ = self.leaves.T
         require((first >= 0) & (first < end) & (end <= len(self.tokens)), "leaves")
         require(self.weights > 0, "weights")
-        require((rows > 0) & (rows.sum(dtype=np.int64) <= 2 * len(self.slots) * self.trained_on), "leaves")
+        require((rows > 0) & (rows.sum(dtype=np.int64) <= 3 * len(self.slots) * self.trained_on), "leaves")
         require((end - first).sum(dtype=np.int64) <= len(self.tokens), "leaves")
         running = np.concatenate([[0], np.cumsum(self.weights, dtype=np.int64)])
         require(running[end] - running[first] < 2**31, "weights")
@@ -112,10 +128,25 @@ class TreeChain:
         require(_within(feature, len(sizes)), "terms")
         require((offset >= 0) & (offset + sizes[feature] <= len(self.effects)), "terms")
 
+        require_array(self.vetoes, np.int32, (len(self.slots) * bool(len(self.vetoes)),), "vetoes")
+        require_array(self.odds, np.uint8, (None,), "odds")
+        require(self.vetoes < len(self.nodes), "vetoes")
+        if len(self.vetoes):
+            require(_within(self.nodes[self.nodes[:, 0] < 0, 2], len(self.odds) - MAX_TOKENS + 1), "odds")
+
     @property
     def fewest_subjects(self) -> int | None:
         """How many distinct subjects the smallest leaf stands for."""
         return int(self.leaves[:, 3].min()) if len(self.leaves) else None
+
+    @property
+    def order(self) -> list[int]:
+        return self.stages[:, SLOT].tolist()
+
+    @cached_property
+    def _firm(self) -> Mask:
+        firsts = self.leaves[:, 0]
+        return np.maximum.reduceat(self.weights, firsts) >= FIRM * np.add.reduceat(self.weights, firsts)
 
     def sample(self, context: Tokens, follows: Mask, rng: np.random.Generator) -> Tokens:
         require_context(context, follows, self.context_slots)
@@ -124,8 +155,9 @@ class TreeChain:
         expected = (rows * len(follows) + self.trained_on // 2) // self.trained_on
         urn_starts = np.concatenate([[0], np.cumsum(np.maximum(expected, np.minimum(rows, SMALLEST_URN)))])
         features = shapes(feature_slots(self.context_slots, self.slots))
-        model = (self.stages, self.nodes, self.sides, self.leaves, self.tokens, self.weights)
-        arrays = (context.astype(np.int16, copy=False), follows, features, *model, self.terms, self.effects)
+        trees = (self.stages, self.nodes, self.sides, self.leaves, self.tokens, self.weights)
+        model = (*trees, self.terms, self.effects, self.vetoes, self.odds, self._firm)
+        arrays = (context.astype(np.int16, copy=False), follows, features, *model)
         drawn = np.empty((len(follows), len(self.slots)), np.int16)
         _sample(
             *(
@@ -155,6 +187,18 @@ def _random(state: int) -> int:
     return np.int64(bits >> np.uint64(33))  # type: ignore[return-value]
 
 
+@njit(inline="always")
+def descend(nodes: Table, sides: NDArray[np.uint8], root: int, seen: Tokens) -> int:
+    """The node at which a row with these features ends."""
+    # Unsigned indexes spare numba a test for negative ones at every look-up.
+    node = np.uint32(root)
+    while nodes[node, 0] >= 0:
+        token = seen[np.uint32(nodes[node, 0])]
+        side = sides[np.uint32(nodes[node, 2] + (token >> 3))] >> (token & 7) & 1
+        node = np.uint32(nodes[node, 1] + side)
+    return np.int64(node)  # type: ignore[return-value]
+
+
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 
 
@@ -171,6 +215,9 @@ def _sample(
     weights: Table,
     terms: Table,
     effects: Table,
+    vetoes: Table,
+    odds: NDArray[np.uint8],
+    firm: Mask,
     urn_starts: NDArray[np.int64],
     urns: Tokens,
     left_in_urn: NDArray[np.int64],
@@ -202,16 +249,15 @@ def _sample(
                     total += effects[np.uint32(terms[term, 1] + seen[np.uint32(terms[term, 0])])]
                 seen[end - FIRST_GUIDE + guide] = min(max(total >> GUIDE_BITS, 1), GUIDE_TOP)
 
-            stepping = anchor >= 0 and seen[anchor] > 0
+            vetoed = len(vetoes) > 0 and vetoes[slot] >= 0
+            veto = descend(nodes, sides, vetoes[slot], seen) if vetoed else -1
+            anchored = anchor >= 0 and seen[anchor] > 0
+            step_leaf = nodes[descend(nodes, sides, stages[stage, STEP_ROOT], seen), 1] if anchored else -1
+            stepping, own_leaf, tries, best, best_odds = anchored, -1, 0, 0, -1
             while True:
-                # Unsigned indexes spare numba a test for negative ones at every look-up.
-                node = np.uint32(stages[stage, STEP_ROOT if stepping else ROOT])
-                while nodes[node, 0] >= 0:
-                    token = seen[np.uint32(nodes[node, 0])]
-                    side = sides[np.uint32(nodes[node, 2] + (token >> 3))] >> (token & 7) & 1
-                    node = np.uint32(nodes[node, 1] + side)
-                leaf = nodes[node, 1]
-
+                if not stepping and own_leaf < 0:
+                    own_leaf = nodes[descend(nodes, sides, stages[stage, ROOT], seen), 1]
+                leaf = step_leaf if stepping else own_leaf
                 entry = leaves[leaf, 0]
                 token = tokens[entry]
                 if entry + 1 < leaves[leaf, 1]:
@@ -235,15 +281,28 @@ def _sample(
                     token = urns[place]
                     urns[place] = urns[start + left_in_urn[leaf]]
 
-                if not stepping:
-                    break
-                stepping, base = False, seen[anchor]
-                if token > 0:
+                if stepping:
+                    stepping, base, step = False, seen[anchor], token
                     token += base - STAY
-                    if token == base or (base >= labels and max(labels, 1) <= token < size):
-                        break
+                    inside = base >= labels and max(labels, 1) <= token < size
+                    if step == 0 or not (token == base or inside):
+                        continue
+                token = min(max(token, 0), size - 1)
+                if not vetoed or firm[leaf]:
+                    break
+                chance, tries, state = odds[nodes[veto, 2] + token], tries + 1, state + _GOLDEN
+                if _random(state) * CERTAIN >> 31 < chance:
+                    break
+                if chance > best_odds:
+                    best, best_odds = token, chance
+                if tries == TRIES:
+                    if best_odds < UNFIT:
+                        vetoed, own_leaf = False, nodes[veto, 1]
+                        continue
+                    token = best
+                    break
+                stepping = anchored
 
-            token = min(max(token, 0), size - 1)
             drawn[row, slot] = seen[own + slot] = token
             if key != FORGET:
                 remember(memories, stage, row, key, token, size, labels)

@@ -1,6 +1,7 @@
 """Grows one tree."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,9 @@ FEWEST_SCREENING_ROWS = 384
 # The root alone would miss a feature that matters only given another.
 SCREENING_SHARE, MOST_SCREENS = 1 / 16, 256
 
+NEIGHBOURS = 3  # slots just before this one are often parts of the same column, so are always searched
+PROBE_ROWS = 4096  # enough to see how persistent a feature is
+
 
 @dataclass(frozen=True)
 class Features:
@@ -41,9 +45,28 @@ class Features:
     k: int
     width: int  # slots in a row
 
+    @staticmethod
+    def of(table: Tokens, shapes: Table, subjects: Ints, k: int, width: int) -> "Features":
+        """Each subject's rows must lie together."""
+        numbers = np.concatenate([[0], np.cumsum(subjects[1:] != subjects[:-1])]).astype(np.int32)
+        return Features(table, shapes, persistence(table, numbers), numbers, int(k), width)
+
     @property
     def thrift(self) -> float:
         return max(self.width / WIDE, 1)
+
+
+def persistence(table: Tokens | Table, subjects: Table) -> Floats:
+    """How much closer each column's tokens lie within a subject than between subjects, from 0 to 1."""
+    if subjects[-1] + 1 == len(subjects):
+        return np.zeros(table.shape[1])
+    rows = np.arange(0, len(subjects), len(subjects) // PROBE_ROWS + 1)
+    first, end = (np.searchsorted(subjects, subjects[rows], side) for side in ("left", "right"))
+    rows, first, count = (part[end - first > 1] for part in (rows, first, end - first))
+    own, kin = table[rows], table[first + (rows - first + 1 + rows * 7919 % (count - 1)) % count]
+    within = np.abs(own - kin).sum(axis=0)
+    between = np.abs(own - np.roll(kin, len(rows) // 2, axis=0)).sum(axis=0)
+    return np.clip(1 - (within / np.maximum(between, 1)) ** 2, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -66,13 +89,31 @@ class Target:
 
 @dataclass(frozen=True)
 class Tree:
-    """The arrays of a TreeChain, for one tree."""
+    """The arrays of a TreeChain, for one tree or several."""
 
     nodes: Table
     sides: Sides
     leaves: Table
     tokens: Tokens
-    counts: Table
+    weights: Table
+
+
+def joined(trees: Sequence[Tree]) -> tuple[Tree, Table]:
+    """The trees in one set of arrays, and where each one's root is."""
+    sizes = [(len(tree.nodes), len(tree.sides), len(tree.leaves), len(tree.tokens)) for tree in trees]
+    starts = np.cumsum([(0, 0, 0, 0), *sizes], axis=0, dtype=np.int32)[:-1]
+    nodes, leaves = [np.empty((0, 3), np.int32)], [np.empty((0, 4), np.int32)]
+    for tree, (root, side, leaf, token) in zip(trees, starts, strict=True):
+        nodes.append(tree.nodes + np.where(tree.nodes[:, :1] < 0, (0, leaf, 0), (0, root, side)))
+        leaves.append(tree.leaves + np.array((token, token, 0, 0)))
+    return Tree(
+        np.concatenate(nodes, dtype=np.int32),
+        # Padded, since a remembered feature is checked as if it had every token.
+        np.concatenate([*(tree.sides for tree in trees), np.zeros(MAX_TOKENS // 8, np.uint8)]),
+        np.concatenate(leaves, dtype=np.int32),
+        np.concatenate([np.empty(0, np.int16), *(tree.tokens for tree in trees)]),
+        np.concatenate([np.empty(0, np.int32), *(tree.weights for tree in trees)]),
+    ), starts[:, 0]
 
 
 def _affordable(features: Features, rows: int) -> int:

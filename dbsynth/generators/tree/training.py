@@ -8,23 +8,36 @@ from dbsynth.generators.interface import Examples
 from dbsynth.generators.tree import chain
 from dbsynth.generators.tree.calibration import calibrate
 from dbsynth.generators.tree.chain import STEP, Table, TreeChain, feature_slots, shapes
-from dbsynth.generators.tree.growing import WIDE, Features, Target, Tree, grow, shortlist
+from dbsynth.generators.tree.growing import (
+    NEIGHBOURS,
+    PROBE_ROWS,
+    WIDE,
+    Features,
+    Target,
+    Tree,
+    grow,
+    joined,
+    persistence,
+    shortlist,
+)
 from dbsynth.generators.tree.memory import remembered
 from dbsynth.generators.tree.shortcuts import Guide, find_anchor, find_key, fit_guides, guide_tokens
-from dbsynth.generators.tree.splits import Floats
+from dbsynth.generators.tree.vetoes import add_vetoes
 from dbsynth.tokens import MAX_TOKENS, Ints, Mask, Tokens
 
-PROBE_ROWS = 4096  # enough to see how persistent a feature is
 SORTED_SHARE = 0.98  # of a sort key's moves go the same way
 MOST_SORT_KEYS = 4
-NEIGHBOURS = 3  # slots just before this one are often parts of the same column, so are always searched
 
 
 def train_tree(examples: Examples) -> TreeChain:
+    return add_vetoes(calibrate(_learn(examples), examples), examples)
+
+
+def _learn(examples: Examples) -> TreeChain:
     trainer = _Trainer(examples)
     for number in _drawing_order(examples):
         trainer.learn(number)
-    return calibrate(trainer.parts.finish(examples), examples)
+    return trainer.parts.finish(examples)
 
 
 class _Trainer:
@@ -104,7 +117,7 @@ class _Trainer:
 
     def _set(self, feature: int, tokens: Tokens | Table) -> None:
         self.features.table[:, feature] = tokens
-        self.features.persistence[feature] = _persistence(tokens[:, None], self.features.subjects)[0]
+        self.features.persistence[feature] = persistence(tokens[:, None], self.features.subjects)[0]
 
 
 def _enough(features: Features, rows: Ints) -> bool:
@@ -128,22 +141,7 @@ def _features(examples: Examples, by_subject: Ints | slice) -> Features:
         table[1:, own + width : own + 2 * width] = rows[:-1] * follows[1:, None]
         table[1:, own + 2 * width : own + 3 * width] = _moves(rows, follows)
         table[1:, -chain.HAS_SIBLING] = follows[1:]
-    table, subjects = table[by_subject], examples.subjects[by_subject]
-    numbers = np.concatenate([[0], np.cumsum(subjects[1:] != subjects[:-1])]).astype(np.int32)
-    return Features(table, layout, _persistence(table, numbers), numbers, int(examples.k), width)
-
-
-def _persistence(table: Tokens | Table, subjects: Table) -> Floats:
-    """How much closer each column's tokens lie within a subject than between subjects, from 0 to 1."""
-    if subjects[-1] + 1 == len(subjects):
-        return np.zeros(table.shape[1])
-    rows = np.arange(0, len(subjects), len(subjects) // PROBE_ROWS + 1)
-    first, end = (np.searchsorted(subjects, subjects[rows], side) for side in ("left", "right"))
-    rows, first, count = (part[end - first > 1] for part in (rows, first, end - first))
-    own, kin = table[rows], table[first + (rows - first + 1 + rows * 7919 % (count - 1)) % count]
-    within = np.abs(own - kin).sum(axis=0)
-    between = np.abs(own - np.roll(kin, len(rows) // 2, axis=0)).sum(axis=0)
-    return np.clip(1 - (within / np.maximum(between, 1)) ** 2, 0, 1)
+    return Features.of(table[by_subject], layout, examples.subjects[by_subject], examples.k, width)
 
 
 def _drawing_order(examples: Examples) -> list[int]:
@@ -170,36 +168,25 @@ class _Parts:
     stages: list[tuple[int, ...]] = field(default_factory=list)
     terms: Guide = field(default_factory=list)
     trees: list[Tree] = field(default_factory=list)
-    nodes: int = 0
-    sides: int = 0
-    leaves: int = 0
-    tokens: int = 0
 
     def add(self, tree: Tree) -> int:
-        """Renumbers the tree in place, and returns its root."""
-        root = self.nodes
-        tree.nodes[:] += np.where(tree.nodes[:, :1] < 0, (0, self.leaves, 0), (0, root, self.sides))
-        tree.leaves[:, :2] += self.tokens
+        """Returns the number that stands for the tree's root in `stages`."""
         self.trees.append(tree)
-        self.nodes += len(tree.nodes)
-        self.sides += len(tree.sides)
-        self.leaves += len(tree.leaves)
-        self.tokens += len(tree.tokens)
-        return root
+        return len(self.trees) - 1
 
     def finish(self, examples: Examples) -> TreeChain:
-        # `sides` and `effects` are padded, since a remembered feature is checked as if it had every token.
+        forest, roots = joined(self.trees)
+        stages = np.array(self.stages, np.int32).reshape(-1, chain.STAGE_COLUMNS)
+        for column in chain.ROOT, chain.STEP_ROOT:
+            stages[:, column] = np.append(roots, -1)[stages[:, column]]
         offsets = np.cumsum([0, *(len(effects) for _, effects in self.terms)])[:-1]
         return TreeChain(
             tuple(examples.context_slots),
             tuple(examples.slots),
             len(examples.rows),
-            np.array(self.stages, np.int32).reshape(-1, chain.STAGE_COLUMNS),
-            np.concatenate([np.empty((0, 3), np.int32), *(tree.nodes for tree in self.trees)]),
-            np.concatenate([*(tree.sides for tree in self.trees), np.zeros(MAX_TOKENS // 8, np.uint8)]),
-            np.concatenate([np.empty((0, 4), np.int32), *(tree.leaves for tree in self.trees)]),
-            np.concatenate([np.empty(0, np.int16), *(tree.tokens for tree in self.trees)]),
-            np.concatenate([np.empty(0, np.int32), *(tree.counts for tree in self.trees)]),
-            np.column_stack([[feature for feature, _ in self.terms], offsets]).astype(np.int32),
-            np.concatenate([*(effects for _, effects in self.terms), np.zeros(MAX_TOKENS, np.int32)]),
+            stages,
+            **vars(forest),
+            terms=np.column_stack([[feature for feature, _ in self.terms], offsets]).astype(np.int32),
+            # Padded, as the sides are.
+            effects=np.concatenate([*(effects for _, effects in self.terms), np.zeros(MAX_TOKENS, np.int32)]),
         )
