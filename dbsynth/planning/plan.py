@@ -43,8 +43,8 @@ from dbsynth.workers import open_workers
 
 RULE_KINDS = (
     *("all", "aggregate", "agreement", "balance", "bands", "copy", "curve", "date_part", "distinct"),
-    *("fixed", "formula", "key", "line_number", "markup", "ordering", "place", "presence", "root_link"),
-    *("sibling", "span", "steps", "subtypes", "trail"),
+    *("fixed", "formula", "key", "line_number", "markup", "ordering", "place", "presence", "ratio"),
+    *("root_link", "sibling", "span", "steps", "subtypes", "trail"),
 )
 THREADED_ROWS = 20_000  # below this, fitting a codec is mostly Python, which threads do not speed up
 _KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)

@@ -163,6 +163,18 @@ def render(axis: Axis, ticks: Ints, valid: Mask) -> pa.StringArray:
     return text if valid.all() else take(text, np.where(valid, np.arange(len(valid)), -1))
 
 
+def approximate(cells: Cells, operand: Operand, rows: Ints | slice = slice(None)) -> np.ndarray:
+    """The values as floats, and NaN where there are none."""
+    assert operand.axis
+    ticks, valid = cells.ticks(operand)
+    return np.where(valid[rows], ticks[rows] / 10.0**operand.axis.scale, np.nan)
+
+
+def rounded(values: np.ndarray) -> Ints:
+    """Halves go away from zero, as in SQL, also where the float falls a hair short of one."""
+    return (np.sign(values) * np.floor(np.abs(values) + 0.500001)).astype(np.int64)
+
+
 def rescale(ticks: Ints, scale: int, to: int) -> Ints:
     """The same numbers with `to` digits after the point, rounded half away from zero as SQL does."""
     if to >= scale:

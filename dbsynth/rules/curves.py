@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbsynth.arrays import count_distinct
-from dbsynth.rules.cells import Cells, Operand, TableCells
+from dbsynth.rules.cells import Cells, Operand, TableCells, approximate, rounded
 from dbsynth.rules.interface import Computed, probes
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
@@ -48,12 +48,7 @@ class Curve(Computed):
     def at(self, ticks: Ints) -> Ints:
         left = (np.searchsorted(self.xs, ticks) - 1).clip(0, len(self.xs) - 2)
         values = self.ys[left] + (ticks - self.xs[left]) * (np.diff(self.ys) / np.diff(self.xs))[left]
-        # Halves go away from zero, as in SQL, also where the float falls a hair short of one.
-        return (
-            (np.sign(values) * np.floor(np.abs(values) + 0.500001))
-            .clip(*self.ends or (-(2.0**61), 2.0**61))
-            .astype(np.int64)
-        )
+        return rounded(values.clip(*self.ends or (-(2.0**61), 2.0**61)))
 
 
 def find_lines(cells: TableCells, own: Sequence[Operand], subjects: Ints, k: int) -> Iterator[Curve]:
@@ -62,9 +57,9 @@ def find_lines(cells: TableCells, own: Sequence[Operand], subjects: Ints, k: int
         xs, ys = cells.ticks(x)[0][rows], cells.ticks(y)[0][rows]
         slope = np.polyfit(xs - xs.mean(), ys, 1)[0]
         for digits in range(1, MOST_DIGITS):
-            rounded = float(f"{slope:.{digits}g}")
-            start = float(np.round(np.mean(ys - rounded * xs)))
-            line = Curve(y, x, np.array([0, 1e9]), np.array([start, start + rounded * 1e9]))
+            rate = float(f"{slope:.{digits}g}")
+            start = float(np.round(np.mean(ys - rate * xs)))
+            line = Curve(y, x, np.array([0, 1e9]), np.array([start, start + rate * 1e9]))
             if (line.at(xs) == ys).all():
                 yield line
                 break
@@ -105,9 +100,7 @@ def _monotone(
     numbers = [o for o in numbers if count_distinct(cells.ticks(o)[0][few]) >= FEWEST_VALUES]
     if len(numbers) < 2:
         return
-    values = np.stack(
-        [np.where(valid[few], ticks[few], np.nan) for ticks, valid in map(cells.ticks, numbers)]
-    )
+    values = np.stack([approximate(cells, number, few) for number in numbers])
     pairs = []
     for at in range(len(numbers)):
         steps = np.diff(values[:, np.argsort(values[at])], axis=1)

@@ -8,7 +8,7 @@ from itertools import chain, combinations, permutations
 import numpy as np
 
 from dbsynth.arrays import count_distinct
-from dbsynth.rules.cells import Cells, Operand, TableCells, rescale
+from dbsynth.rules.cells import Cells, Operand, TableCells, approximate, rescale
 from dbsynth.rules.date_parts import DatePart, find_date_parts
 from dbsynth.rules.interface import SUPPORT, Computed, Derivation, probes, shuffled
 from dbsynth.rules.orderings import DAY
@@ -19,6 +19,8 @@ from dbsynth.tokens import Ints, Mask
 MOST_FOR_PAIRS, MOST_FOR_TRIPLES = 60, 20
 # Real data has its mistakes and exceptions. A rule may miss this share of the rows that say something of it.
 MOST_MISSED, FEWEST_FOR_NEAR = 0.02, 200
+# A sum of more terms is found by regression, which may leave this share of the total's spread unexplained.
+UNEXPLAINED = 0.01
 # Each shape is a sum of signed products of its operands, by position.
 Shape = tuple[tuple[int, tuple[int, ...]], ...]
 PAIRS: tuple[Shape, ...] = (
@@ -127,7 +129,7 @@ def find_formulas(
         _spans(cells, numbers, dates),
         *(
             sorted(rules, key=lambda rule: _looseness(cells, rule.own), reverse=True)
-            for rules in (pairs, triples)
+            for rules in (pairs, triples, _long_sums(cells, numbers[:MOST_FOR_PAIRS]))
         ),
     )
     near = []
@@ -167,6 +169,29 @@ def _varies(cells: TableCells, operand: Operand) -> bool:
     return bool(valid.sum() >= SUPPORT and np.ptp(ticks[valid]) > 0)
 
 
+def _long_sums(cells: TableCells, numbers: list[Operand]) -> Iterator[Formula]:
+    """Sums and differences of four columns or more, where trying every choice would take too long."""
+    few = probes(cells.size)
+    columns = {operand: approximate(cells, operand, few) for operand in numbers}
+    columns = {o: values for o, values in columns.items() if not np.isnan(values).any() and values.any()}
+    basis: list[Operand] = []
+    # Small columns first, so that each total is explained by its parts.
+    for total in sorted(columns, key=lambda operand: np.abs(columns[operand]).mean()):
+        parts = np.array([columns[part] for part in basis]).reshape(-1, len(few)).T
+        signs = (
+            np.linalg.lstsq(parts, columns[total])[0].round().clip(-1, 1)
+            if len(basis) > 1
+            else np.zeros(len(basis))
+        )
+        if (columns[total] - parts @ signs).std() > UNEXPLAINED * columns[total].std():
+            basis.append(total)
+        elif np.count_nonzero(signs) > 3:
+            terms = [(int(sign), (str(part),)) for sign, part in zip(signs, basis, strict=True) if sign]
+            forms = solutions([*terms, (-1, (str(total),))], {str(operand): operand for operand in columns})
+            # Two sets of flags may each add up to 1, and a flag derived from the rest would come to 2.
+            yield from (rule for rule in forms if count_distinct(cells.ticks(rule.own)[0][few]) > SUPPORT)
+
+
 def _formulas(
     cells: TableCells, own: int, operands: list[Operand], shapes: tuple[Shape, ...], arity: int
 ) -> Iterator[Formula]:
@@ -174,9 +199,7 @@ def _formulas(
         return
     few = probes(cells.size, 48)
     units = np.array([10.0**-o.axis.scale for o in operands if o.axis])
-    values = (
-        np.stack([np.where(v[few], t[few], np.nan) for t, v in map(cells.ticks, operands)]) * units[:, None]
-    )
+    values = np.stack([approximate(cells, operand, few) for operand in operands])
     choices = np.array(list(combinations(range(len(operands)), arity)))
     for shape in shapes:
         results = sum(sign * values[choices[:, at]].prod(axis=1) for sign, at in shape)

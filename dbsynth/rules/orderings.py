@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbsynth.codecs.interface import Axis
-from dbsynth.rules.cells import Cells, Operand, TableCells, rescale
+from dbsynth.rules.cells import Cells, Operand, TableCells, approximate, rescale
 from dbsynth.rules.interface import SUPPORT, OfColumn, probes, shuffled
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask
@@ -134,7 +134,7 @@ def find_orderings(
         every = mine + [o for o in others if o.axis and o.axis.moment == moment]
         if not mine or len(every) < 2:
             continue
-        values = np.stack([_approximate(cells, operand, few) for operand in every])
+        values = np.stack([approximate(cells, operand, few) for operand in every])
         unrelated = values[:, shuffled(len(few))]
         slack = DAY if moment else 0
         for at, operand in enumerate(mine):
@@ -144,12 +144,6 @@ def find_orderings(
             pairs = [(operand, every[other]) for other in np.flatnonzero(under) if other != at]
             pairs += [(every[other], operand) for other in np.flatnonzero(over) if other >= len(mine)]
             yield from filter(None, (_confirm(cells, *pair) for pair in pairs))
-
-
-def _approximate(cells: TableCells, operand: Operand, rows: Ints) -> np.ndarray:
-    assert operand.axis
-    ticks, valid = cells.ticks(operand)
-    return np.where(valid[rows], ticks[rows] / 10.0**operand.axis.scale, np.nan)
 
 
 def _confirm(cells: TableCells, low: Operand, high: Operand) -> Ordering | None:

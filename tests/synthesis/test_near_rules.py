@@ -243,3 +243,84 @@ def test_a_number_is_not_ordered_against_a_parents_id(build):
         jar=[(at, shelf := r.randint(1, 30), 9.5 if shelf > 15 else 0.5) for at in range(600)],
     )
     assert "price <" not in str(dbsynth.plan(source.url))
+
+
+@pytest.mark.parametrize(
+    ("formula", "sql"),
+    [
+        (lambda a, b: round(a / b, 2), "ROUND(1.0 * a / b, 2)"),
+        (lambda a, b: round(100 * b / a, 1), "ROUND(100.0 * b / a, 1)"),
+        (lambda a, b: round(703 * a / b**2, 1), "ROUND(703.0 * a / b / b, 1)"),
+        (lambda a, b: round(a * b / 100, 2), "ROUND(a * b / 100.0, 2)"),
+    ],
+)
+def test_a_quotient_or_a_scaled_product_follows_its_columns(cloned, formula, sql):
+    target = cloned(
+        "a INT, b INT, c REAL", lambda r: (a := r.randrange(90, 9000), b := r.randrange(1, 90), formula(a, b))
+    )
+    assert not target.rows(f"SELECT a, b, c FROM t WHERE ABS(c - {sql}) > 0.001")
+
+
+@pytest.mark.parametrize("undefined", [None, 0])
+def test_an_average_of_nothing_stays_as_the_source_writes_it(cloned, undefined):
+    def row(r):
+        visits = r.choice([0, *range(1, 8)])
+        spent = sum(r.randrange(500, 9000) for _ in range(visits))
+        return visits, spent, round(spent / visits, 2) if visits else undefined
+
+    target = cloned("visits INT, spent INT, mean REAL", row)
+    assert target.rows("SELECT DISTINCT mean FROM t WHERE visits = 0") == [(undefined,)]
+    assert not target.rows("SELECT 1 FROM t WHERE ABS(mean - 1.0 * spent / visits) > 0.00501")
+
+
+def test_a_total_of_many_parts_adds_up(cloned):
+    def row(r):
+        goods, post, wrap = r.randrange(900, 90_000), r.choice([0, 395, 695]), r.choice([0] * 9 + [250])
+        duty, rebate = r.randrange(2000), r.choice([0, 0, r.randrange(800)])
+        return [
+            cents / 100 for cents in (goods + post + wrap + duty - rebate, goods, post, wrap, duty, rebate)
+        ]
+
+    target = cloned("due REAL, goods REAL, post REAL, wrap REAL, duty REAL, rebate REAL", row)
+    assert not target.rows("SELECT 1 FROM t WHERE ABS(goods + post + wrap + duty - rebate - due) > 0.001")
+    assert target.rows("SELECT DISTINCT wrap FROM t ORDER BY 1") == [(0,), (2.5,)]
+
+
+def test_two_sets_of_flags_make_no_sum(cloned):
+    def row(r):
+        colour, size = r.randrange(3), r.randrange(3)
+        return [int(choice == at) for choice in (colour, size) for at in range(3)]
+
+    target = cloned(", ".join(f"{name} INT" for name in "abcdef"), row)
+    assert not target.rows("SELECT 1 FROM t WHERE MIN(a, b, c, d, e, f) < 0 OR MAX(a, b, c, d, e, f) > 1")
+
+
+def test_an_average_follows_the_sum_and_the_count_of_the_children(engine, build, clone):
+    r = Random(2)
+    tips = [(at, r.randrange(200), r.randrange(100, 5000)) for at in range(900)]
+    sums = [[cents for _, whose, cents in tips if whose == at] for at in range(200)]
+    source = build(
+        engine,
+        "CREATE TABLE jar (id INT PRIMARY KEY, tips INT, total INT, mean DECIMAL(8, 2) NOT NULL);"
+        "CREATE TABLE tip (id INT PRIMARY KEY, jar_id INT NOT NULL, cents INT,"
+        " FOREIGN KEY (jar_id) REFERENCES jar (id));",
+        jar=[(at, len(own), sum(own), round(sum(own) / max(len(own), 1), 2)) for at, own in enumerate(sums)],
+        tip=tips,
+    )
+    true = "COALESCE((SELECT AVG(cents) FROM tip WHERE jar_id = jar.id), 0)"
+    assert not clone(source).rows(f"SELECT 1 FROM jar WHERE ABS(mean - {true}) > 0.0051")
+
+
+@pytest.mark.parametrize(("users", "shown"), [(2, False), (30, True)])
+def test_a_rate_that_few_subjects_share_is_not_learned(build, users, shown):
+    r = Random(2)
+    shifts = [(at, at % users, r.randrange(20, 600), r.randrange(1, 9)) for at in range(400)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT);"
+        "CREATE TABLE shift (id INTEGER PRIMARY KEY, user_id INT NOT NULL REFERENCES users,"
+        " a INT, b INT, pay REAL);",
+        users=[(at, f"u{at}@example.com") for at in range(users)],
+        shift=[(*shift, round(43.27 * shift[2] * shift[3], 2)) for shift in shifts],
+    )
+    assert ("43.27" in str(dbsynth.plan(source.url))) == shown

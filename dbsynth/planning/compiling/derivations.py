@@ -16,6 +16,7 @@ from dbsynth.rules.curves import find_lines
 from dbsynth.rules.declared import equations
 from dbsynth.rules.formulas import find_formulas, solutions
 from dbsynth.rules.interface import Derivation
+from dbsynth.rules.ratios import find_ratios
 from dbsynth.schema import Kind, Use
 
 
@@ -42,6 +43,10 @@ def plan_copies(scope: Scope, declared: Iterable[Copy], leader: Operand | None) 
 
 def plan_formulas(scope: Scope) -> None:
     own = [operand for operand in scope.operands.values() if operand.axis]
+    for ratio in find_ratios(scope.cells, own, scope.rows.frame.subjects, scope.k):
+        fills = ratio.zero or scope.draft.table.by_name[ratio.column].nullable
+        if fills and not scope.draft.constrained(ratio.column):
+            _derive(scope, ratio, NEARLY if ratio.broken(scope.cells) else FOUND)
     for rule in find_formulas(scope.cells, own, [o for o in scope.inherited() if not _is_own(scope, o)]):
         _derive(scope, rule, NEARLY if rule.broken(scope.cells) else FOUND)
     for line in find_lines(scope.cells, own, scope.rows.frame.subjects, scope.k):
