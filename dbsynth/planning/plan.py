@@ -21,6 +21,7 @@ from dbsynth.planning.compiling.determinants import plan_fixed, plan_presences, 
 from dbsynth.planning.compiling.families import (
     plan_keys,
     plan_line_numbers,
+    plan_lists,
     plan_markups,
     plan_subtypes,
     plan_tallies,
@@ -43,8 +44,8 @@ from dbsynth.workers import open_workers
 
 RULE_KINDS = (
     *("all", "aggregate", "agreement", "balance", "bands", "copy", "curve", "date_part", "distinct"),
-    *("fixed", "formula", "key", "line_number", "markup", "ordering", "place", "presence", "ratio"),
-    *("root_link", "sibling", "span", "steps", "subtypes", "trail"),
+    *("fixed", "formula", "key", "line_number", "list_link", "markup", "ordering", "place", "presence"),
+    *("ratio", "root_link", "sibling", "span", "steps", "subtypes", "trail"),
 )
 THREADED_ROWS = 20_000  # below this, fitting a codec is mostly Python, which threads do not speed up
 _KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)
@@ -215,6 +216,7 @@ def _plan_synthesised(
     if heads := family_links(draft, structure):
         leader = arrange(draft, world, heads, operands)
         draft.leader = leader.column if leader else None
+    lists = tuple(plan_lists(scope, owner)) if owner and heads else ()
     subtypes = plan_subtypes(scope)
     markups = plan_tallies(scope)
     plan_copies(scope, links.inherited, leader)
@@ -246,6 +248,7 @@ def _plan_synthesised(
         subtypes,
         grouped_by=() if owner else tuple(link.name for link in heads),
         stricter=stricter,
+        lists=lists,
     )
 
 

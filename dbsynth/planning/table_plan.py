@@ -14,6 +14,7 @@ from dbsynth.rules.agreements import Agreement, Distinct
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.rules.forests import RootLink
 from dbsynth.rules.interface import Rule
+from dbsynth.rules.lists import ListLink
 from dbsynth.rules.subtypes import Subtypes
 from dbsynth.schema import Limits, Table, TableStructure, Unique, Use
 from dbsynth.stored import stored
@@ -73,6 +74,7 @@ class TablePlan:
     kept_orphans: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     grouped_by: tuple[str, ...] = ()  # with no owner: the links to kept tables that siblings share
     stricter: tuple[str, ...] = ()  # the columns that release only a value that every subject has
+    lists: tuple[ListLink, ...] = ()
 
     @property
     def name(self) -> str:

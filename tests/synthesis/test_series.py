@@ -105,3 +105,34 @@ def test_siblings_repeat_an_invented_address_and_a_binned_amount(build, clone):
     )
     assert streets == 1
     assert 1.3 < rents < 4
+
+
+VISITS = """
+CREATE TABLE pet (id INT PRIMARY KEY);
+CREATE TABLE visit (id INT PRIMARY KEY, pet_id INT NOT NULL, seen DATE NOT NULL, before_id INT, after_id INT,
+  FOREIGN KEY (pet_id) REFERENCES pet (id));
+"""
+
+
+@pytest.mark.parametrize("unique", [False, True])
+def test_a_linked_list_stays_one_list_in_the_order_of_its_dates(engine, build, clone, unique):
+    r, visits = Random(3), []
+    for pet in range(80):
+        days = sorted(r.sample(range(900), r.randint(1, 14)))
+        ids = [None, *range(len(visits), len(visits) + len(days)), None]
+        visits += [
+            (ids[at], pet, str(date(2020, 1, 1) + timedelta(day)), ids[at - 1], ids[at + 1])
+            for at, day in enumerate(days, 1)
+        ]
+    after = "CREATE UNIQUE INDEX one_after ON visit (before_id);" * unique
+    config = {
+        "tables": {
+            "visit": {"keys": [{"columns": [f"{end}_id"], "parent": "visit"} for end in ("before", "after")]}
+        }
+    }
+    target = clone(build(engine, VISITS, after, pet=[(at,) for at in range(80)], visit=visits), config=config)
+    window = "OVER (PARTITION BY pet_id ORDER BY seen, id)"
+    rows = target.rows(f"SELECT before_id, after_id, LAG(id) {window}, LEAD(id) {window}, seen FROM visit")
+    assert len(rows) == len(visits)
+    assert [row[:2] for row in rows] == [row[2:4] for row in rows]
+    assert max(str(row[4]) for row in rows) < "2022-07"
