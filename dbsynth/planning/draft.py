@@ -46,8 +46,8 @@ class Draft:
 
     def checked(self, column: str) -> bool:
         """Whether any CHECK or generated column may read the column."""
-        generated = " ".join(other.computed or "" for other in self.table.columns).lower()
-        return column.lower() in generated or any(column in check.columns for check in self.table.checks)
+        table = self.table
+        return column in table.inputs(table.by_name) or any(column in check.columns for check in table.checks)
 
     def is_read(self, column: str) -> bool:
         return any(column in reads for reads in self._reads.values())

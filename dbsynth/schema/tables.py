@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from dbsynth.schema.types import ColumnType
@@ -90,6 +91,23 @@ class Table:
     @property
     def primary_key(self) -> tuple[str, ...]:
         return next((unique.columns for unique in self.uniques if unique.primary), ())
+
+    def inputs(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """The columns that any generated one among `columns` may be computed from."""
+        sql = " ".join(self.by_name[name].computed or "" for name in columns if name in self.by_name).lower()
+        return tuple(name for name in self.by_name if name.lower() in sql)
+
+    def with_inputs(self, columns: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*columns, *self.inputs(columns)]))
+
+    @property
+    def constrained(self) -> set[str]:
+        """The columns that a CHECK or a unique key may read."""
+        named = [name for check in self.checks for name in check.columns]
+        named += [name for unique in self.uniques for name in unique.columns]
+        predicates = " ".join(unique.where or "" for unique in self.uniques).lower()
+        named += [name for name in self.by_name if name.lower() in predicates]
+        return set(self.with_inputs(named))
 
 
 @stored

@@ -13,7 +13,7 @@ from dbsynth.rules.cells import Operand, TableCells
 from dbsynth.schema import Use
 from dbsynth.synthesis.late_links import LateLink, leave_out, refused_rows
 from dbsynth.synthesis.model import TableModel
-from dbsynth.synthesis.referee import Judge, Referee, constrained
+from dbsynth.synthesis.referee import Judge, Referee
 from dbsynth.synthesis.run import Run
 
 # Each round derives the table's late columns anew, and halves the refused rows or better.
@@ -45,7 +45,7 @@ def _tally(run: Run, table: TableModel, judge: Judge | None) -> None:
     """A row whose tally breaks a CHECK keeps the estimate that it passed with."""
     plan, name, spooled = table.plan, table.plan.name, run.tables[table.plan.name]
     declared = run.target.tables.get(name)
-    checked = constrained(replace(declared, uniques=())) if declared else set()
+    checked = replace(declared, uniques=()).constrained if declared else set()
     for producer in reversed(plan.final):
         if producer.column in checked and isinstance(producer, Derived):
             checked |= {
@@ -81,7 +81,7 @@ def _mend(
         return
     plan, name = table.plan, table.plan.name
     declared = run.target.tables.get(name) or plan.table
-    at_stake = constrained(declared).union(*(unique.columns for unique in plan.implied))
+    at_stake = declared.constrained.union(*(unique.columns for unique in plan.implied))
     referee = None
     if any(at_stake.intersection(late.link.columns) for late in links):
         referee = Referee(plan, declared, judge if name in run.target.tables else None)

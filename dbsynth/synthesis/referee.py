@@ -25,22 +25,6 @@ class Judge(Protocol):
     def forget(self) -> None: ...
 
 
-def _inputs(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
-    """The columns, and those that any generated one among them may be computed from."""
-    sql = " ".join(table.by_name[name].computed or "" for name in columns if name in table.by_name).lower()
-    read = (column.name for column in table.columns if column.name.lower() in sql)
-    return tuple(dict.fromkeys([*columns, *read]))
-
-
-def constrained(table: Table) -> set[str]:
-    """The columns that a CHECK or a unique key may read."""
-    named = [name for check in table.checks for name in check.columns]
-    named += [name for unique in table.uniques for name in unique.columns]
-    predicates = " ".join(unique.where or "" for unique in table.uniques).lower()
-    named += [name for name in table.by_name if name.lower() in predicates]
-    return set(_inputs(table, tuple(named)))
-
-
 @dataclass(frozen=True)
 class Fault:
     """A constraint that some rows break."""
@@ -86,10 +70,10 @@ class Referee:
         literal = [u for u in uniques if not (u.where or u.expressions or u.overlaps)]
         self._seen = {unique: _Seen() for unique in literal if set(unique.columns) <= set(self._columns)}
         self._faults = {
-            check.name: Fault(check.name, _inputs(table, check.columns)) for check in table.checks
+            check.name: Fault(check.name, table.with_inputs(check.columns)) for check in table.checks
         }
         self._faults |= {
-            unique.name: Fault(unique.name, _inputs(table, unique.columns), True) for unique in uniques
+            unique.name: Fault(unique.name, table.with_inputs(unique.columns), True) for unique in uniques
         }
         subtle = any(column.computed or column.type.kind == Kind.UNKNOWN for column in table.columns)
         self._judge = judge if subtle or table.checks or not all(unique.plain for unique in uniques) else None
