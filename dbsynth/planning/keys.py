@@ -200,7 +200,8 @@ class _Finder:
         """A name such as `manager` or `pid` is as often a flag, a code or a number of the row's own."""
         if values.numbers is not None and values.numbers[-1] <= LARGEST_CODE:
             flag = values.count == 1 and values.blanks.get("0", 0) > 1
-            if flag or values.counts.mean() > ROWS_PER_CODE:
+            few_roots = 0 < values.nulls + sum(values.blanks.values()) <= values.count
+            if flag or (values.counts.mean() > ROWS_PER_CODE and not few_roots):
                 return False
         own, keys = (self.glance.column(table.name, name) for name in (column.name, key.column))
         rooted = own.null_count or values.blanks or not self.glance.is_whole(table.name)

@@ -14,6 +14,7 @@ from dbsynth.rules.agreements import Agreement, Distinct, find_agreements, find_
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.rules.copies import Copy
 from dbsynth.rules.forests import RootLink, find_root_link
+from dbsynth.rules.lists import BackLink, find_back_link
 from dbsynth.rules.references import ParentType, Reference
 from dbsynth.schema import Link, TableStructure, Use
 
@@ -28,7 +29,7 @@ def filling_order(structure: TableStructure) -> list[Link]:
 class LinkPlan:
     agreements: list[Agreement] = field(default_factory=list)
     distincts: list[Distinct] = field(default_factory=list)
-    roots: list[RootLink] = field(default_factory=list)
+    roots: list[RootLink | BackLink] = field(default_factory=list)
     inherited: list[Copy] = field(
         default_factory=list
     )  # columns that a self reference shares with its parent
@@ -105,8 +106,9 @@ def _restrict(draft: Draft, world: SourceWorld, links: list[Link], plan: LinkPla
     for at, link in enumerate(links):
         if link.use == Use.OWNER or not (cells.parents(link.name) >= 0).any():
             continue
-        root = find_root_link(cells, link.name, tree.name) if tree and link is not tree else None
-        if root and link.parent == link.child and draft.allows(root):
+        finders = (find_root_link, find_back_link) if link is not tree and link.parent == link.child else ()
+        found = (find(cells, link.name, tree.name) for find in finders if tree)
+        if root := next(filter(draft.allows, filter(None, found)), None):
             draft.accept(root)
             plan.roots.append(root)
             continue

@@ -1,18 +1,17 @@
 """The order in which tables are generated, and the use of each link: owners, forests and cuts in cycles."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
-from dbsynth.planning.frames import Frame
 from dbsynth.planning.glance import Glance
 from dbsynth.planning.links import by_child
 from dbsynth.planning.matching import refers, stands_for_none
 from dbsynth.planning.names import is_actor, is_position, is_stamp, names_one, singular, table_words, words
 from dbsynth.rules.forests import Forest
-from dbsynth.rules.lists import is_list
 from dbsynth.schema import Link, Role, Use
+from dbsynth.tokens import Ints
 
 # A nullable link this full is required in all but name.
 NEARLY_FULL = 0.99
@@ -59,34 +58,20 @@ def arrange(
     return {name: arranged[name] for name in _kept_parents_first(arranged, roles)}
 
 
-def with_tree(links: list[Link], frame: Frame) -> list[Link]:
-    """The links of a synthesised table, with TREE for the self reference that best forms a forest.
-
-    A list is no forest: its rows are learned as siblings, and linked afterwards.
-    """
-    ranked, parents, lists = [], frame.parents, list_links(links, frame)
+def with_tree(links: list[Link], parents: Mapping[str, Ints]) -> list[Link]:
+    """The links of a synthesised table, with TREE for the self reference that best forms a forest."""
+    ranked = []
     for link in links:
         column = link.columns[-1]
         if link.child == link.parent and not link.when and not link.period and not is_stamp(column):
             forest = Forest(parents[link.name])
-            if not forest.looped and link not in lists:
+            if not forest.looped:
                 depth = forest.depths
                 height = int(depth.max(initial=0))
                 named = any(names_one(name, "parents") or "parent" in name.lower() for name in link.columns)
                 ranked.append(((height > 0, "root" not in column.lower(), named, height, depth.sum()), link))
     tree = max(ranked, key=lambda entry: entry[0])[1] if ranked else None
     return _in_fill_order([replace(link, use=Use.TREE) if link is tree else link for link in links])
-
-
-def list_links(links: Sequence[Link], frame: Frame) -> list[Link]:
-    """The self references that string each of the owner's families into one list."""
-    owners = [frame.parents[link.name] for link in links if link.use == Use.OWNER]
-    return [
-        link
-        for link in links
-        if owners and link.child == link.parent and link.optional and not (link.when or link.period)
-        if is_list(frame.parents[link.name], owners[0], frame.training)
-    ]
 
 
 def _in_fill_order(links: list[Link]) -> list[Link]:

@@ -21,7 +21,6 @@ from dbsynth.planning.compiling.determinants import plan_fixed, plan_presences, 
 from dbsynth.planning.compiling.families import (
     plan_keys,
     plan_line_numbers,
-    plan_lists,
     plan_markups,
     plan_subtypes,
     plan_tallies,
@@ -43,8 +42,8 @@ from dbsynth.schema import Column, Kind, Role, Schema, Table, Unique, Use
 from dbsynth.workers import open_workers
 
 RULE_KINDS = (
-    *("all", "aggregate", "agreement", "balance", "bands", "copy", "curve", "date_part", "distinct"),
-    *("fixed", "formula", "key", "line_number", "list_link", "markup", "ordering", "place", "presence"),
+    *("all", "aggregate", "agreement", "back_link", "balance", "bands", "copy", "curve", "date_part"),
+    *("distinct", "fixed", "formula", "key", "line_number", "markup", "ordering", "place", "presence"),
     *("ratio", "root_link", "sibling", "span", "steps", "subtypes", "trail"),
 )
 THREADED_ROWS = 20_000  # below this, fitting a codec is mostly Python, which threads do not speed up
@@ -216,7 +215,6 @@ def _plan_synthesised(
     if heads := family_links(draft, structure):
         leader = arrange(draft, world, heads, operands)
         draft.leader = leader.column if leader else None
-    lists = tuple(plan_lists(scope, owner)) if owner and heads else ()
     subtypes = plan_subtypes(scope)
     markups = plan_tallies(scope)
     plan_copies(scope, links.inherited, leader)
@@ -248,7 +246,6 @@ def _plan_synthesised(
         subtypes,
         grouped_by=() if owner else tuple(link.name for link in heads),
         stricter=stricter,
-        lists=lists,
     )
 
 

@@ -16,7 +16,6 @@ from dbsynth.planning.timelines import Grid, Months, Timeline
 from dbsynth.rules.bands import Bands
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.dependencies import Fixed
-from dbsynth.rules.lists import ListLink
 from dbsynth.schema import Link, Use
 from dbsynth.tokens import Ints
 
@@ -50,7 +49,7 @@ def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | N
     ]
     cadence = commonest.sum() >= max(CADENCE * follows.sum(), LEAST_GAPS)
     unique = natural_key(draft, heads) == (own.column,)
-    neighbours = any(isinstance(rule, ListLink) for rule in draft.rules) or any(
+    neighbours = any(
         o.path == (next_sibling(scope.name),) for p in draft.producers.values() for o in p.operands
     )
     if not (cadence or unique or neighbours or follows.mean() > 1 - 1 / LONG_FAMILY):

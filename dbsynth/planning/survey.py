@@ -118,7 +118,7 @@ def _assemble(
         frame.subjects = subjects.number(name, ties, frame.parents, _own_numbers(frame, whose))
         own = [link for link in own if not _drop_rare_arm(link, frames, config.k)]
         if decision.role == Role.SYNTHESISE:
-            own = with_tree(own, frame)
+            own = with_tree(own, frame.parents)
         tables[name] = TableStructure(
             name, decision.role, decision.reason, subject, tuple(own), name in people, decision.settings
         )

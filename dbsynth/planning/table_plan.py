@@ -14,7 +14,7 @@ from dbsynth.rules.agreements import Agreement, Distinct
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.rules.forests import RootLink
 from dbsynth.rules.interface import Rule
-from dbsynth.rules.lists import ListLink
+from dbsynth.rules.lists import BackLink
 from dbsynth.rules.subtypes import Subtypes
 from dbsynth.schema import Limits, Table, TableStructure, Unique, Use
 from dbsynth.stored import stored
@@ -64,7 +64,7 @@ class TablePlan:
     found_keys: tuple[Unique, ...] = ()  # discovered, so they yield where they cannot be met
     agreements: tuple[Agreement, ...] = ()
     distincts: tuple[Distinct, ...] = ()
-    roots: tuple[RootLink, ...] = ()
+    roots: tuple[RootLink | BackLink, ...] = ()  # links that follow from the forest
     sibling_key: tuple[str, ...] = ()  # the columns that tell siblings apart
     series: Series | None = None
     rules: tuple[Rule, ...] = ()  # the discovered rules in force
@@ -74,7 +74,6 @@ class TablePlan:
     kept_orphans: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     grouped_by: tuple[str, ...] = ()  # with no owner: the links to kept tables that siblings share
     stricter: tuple[str, ...] = ()  # the columns that release only a value that every subject has
-    lists: tuple[ListLink, ...] = ()
 
     @property
     def name(self) -> str:

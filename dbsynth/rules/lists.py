@@ -1,54 +1,53 @@
-"""A self reference that strings each family into one list: the visit before, the next version."""
+"""Self references that string each family into one list: the visit before, the next version."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from dbsynth.arrays import count_distinct
 from dbsynth.rules.cells import Operand, TableCells
-from dbsynth.rules.forests import Forest
 from dbsynth.rules.interface import SUPPORT
 from dbsynth.stored import stored
-from dbsynth.tokens import Ints, Mask
+from dbsynth.tokens import Ints
+
+
+def is_list(parents: Ints, owners: Ints) -> bool:
+    """Whether a forest is one path for each owner. `owners` may cover only the first rows."""
+    rows = np.flatnonzero(parents[: len(owners)] >= 0)
+    if len(rows) < SUPPORT or parents[rows].max() >= len(owners) or (owners[rows] < 0).any():
+        return False
+    heads = np.delete(owners, rows)
+    heads = heads[heads >= 0]
+    forks = count_distinct(parents[rows]) < len(rows) or count_distinct(heads) < len(heads)
+    return not forks and bool((owners[parents[rows]] == owners[rows]).all())
 
 
 @stored
-class ListLink:
+class BackLink:
+    """A second self reference runs the other way along a list."""
+
     link: str
-    owner: str
-    forward: bool  # it names the next sibling, and not the one before
+    tree: str
 
     @property
     def name(self) -> str:
-        return f"{Operand((self.link,))} is the {'next' if self.forward else 'previous'} sibling"
+        return f"{Operand((self.link,))} is the reverse of {Operand((self.tree,))}"
 
-    def parents(self, cells: TableCells, alive: Mask) -> Ints:
-        """For rows that lie in their family's order."""
-        owners, found = cells.parents(self.owner), np.full(cells.size, -1)
-        rows = np.flatnonzero(alive & (owners >= 0))
-        rows = rows[np.argsort(owners[rows], kind="stable")][:: -1 if self.forward else 1]
-        follows = np.diff(owners[rows]) == 0
-        found[rows[1:][follows]] = rows[:-1][follows]
+    def parents(self, cells: TableCells) -> Ints:
+        above, found = cells.parents(self.tree), np.full(cells.size, -1)
+        rows = np.flatnonzero((above >= 0) & (above != cells.rows))
+        found[above[rows]] = rows
         return found
 
     def broken(self, cells: TableCells) -> int:
-        return _strays(cells.parents(self.link), cells.parents(self.owner))
+        own, named = cells.parents(self.link), self.parents(cells) >= 0
+        return int(
+            (named != (own >= 0)).sum() + (cells.parents(self.tree)[own] != cells.rows)[own >= 0].sum()
+        )
 
 
-def is_list(parents: Ints, owners: Ints, training: int) -> bool:
-    """Whether a self reference makes one list of each family among the training rows."""
-    linked, owned = parents[:training] >= 0, owners[:training]
-    ends = np.bincount(owned[~linked & (owned >= 0)])
-    # Pairs alone are as likely an original and its copy.
-    long = np.count_nonzero(parents[parents[:training][linked]] >= 0)
-    return bool(
-        long >= SUPPORT
-        and ends.max(initial=0) == 1
-        and not (_strays(parents, owners) or Forest(parents).looped)
-    )
-
-
-def _strays(parents: Ints, owners: Ints) -> int:
-    """The rows that name a row of another family, or one that another row names too."""
-    rows = np.flatnonzero(parents >= 0)
-    strangers = (owners[rows] != owners[parents[rows]]) | (owners[rows] < 0)
-    return int(strangers.sum() + len(rows) - len(np.unique(parents[rows])))
+def find_back_link(cells: TableCells, link: str, tree: str) -> BackLink | None:
+    rule, above = BackLink(link, tree), cells.parents(tree)
+    # Where rows have several children, the link picks one of them, which this rule would not.
+    paired = (cells.parents(link) >= 0).sum() == (above >= 0).sum() >= SUPPORT
+    return rule if paired and not rule.broken(cells) else None

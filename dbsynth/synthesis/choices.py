@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -14,6 +15,7 @@ from dbsynth.planning.source_rows import SourceWorld
 from dbsynth.planning.table_plan import TablePlan
 from dbsynth.privacy.release import released
 from dbsynth.rules.forests import Forest
+from dbsynth.rules.lists import is_list
 from dbsynth.schema import Link, Table, Use
 from dbsynth.synthesis.association import coarsen, strongest_ties
 from dbsynth.synthesis.counts import Counts
@@ -52,8 +54,10 @@ def encode_choice(choice: Choice, world: SourceWorld, k: int) -> tuple[Choice, S
         return choice, Slot(len(choice.links) + 1, len(choice.links) + 1), arms.astype(np.int16)
     if link.use == Use.TREE:
         tokens = np.minimum(Forest(parents).depths, DEEPEST) + 1
+        owner = world.structure.tables[link.child].link_for(Use.OWNER)
+        listed = bool(owner and is_list(parents, rows.parents[owner.name][: rows.frame.training]))
         return (
-            choice,
+            replace(choice, listed=listed),
             Slot(int(tokens.max()) + 1 if len(tokens) else len(GUESSED_DEPTHS), 1),
             tokens.astype(np.int16),
         )

@@ -38,21 +38,13 @@ class LateLink:
         self.served = (self.spooled.parents[link.name] >= 0) | (link.when is None)
         self.loops = link.parent != link.child or any(c.loops for c in table.choices if link in c.links)
         self.root = next((rule for rule in table.plan.roots if rule.link == link.name), None)
-        self.list = next((rule for rule in table.plan.lists if rule.link == link.name), None)
-
-    def _ruled(self) -> Ints | None:
-        """Every row's parent, where a rule decides it."""
-        cells = TableCells(self.run, self.link.child)
-        if self.list:
-            return self.list.parents(cells, self.spooled.alive)
-        return self.root.parents(cells) if self.root else None
 
     def fill(self) -> None:
-        decided = self._ruled()
-        # A row whose key is NULL is no candidate.
-        if decided is not None and np.isin(decided[decided >= 0], self.matcher.candidates).all():
-            self.spooled.parents[self.link.name] = decided
-            return
+        if self.root:
+            roots = self.root.parents(TableCells(self.run, self.link.child))
+            if np.isin(roots[roots >= 0], self.matcher.candidates).all():  # a root's key may be NULL
+                self.spooled.parents[self.link.name] = roots
+                return
         rows, matcher = self.rows, self.matcher
         parents = matcher.deal(rows)
         for attempt in range(REPICKS + 1):

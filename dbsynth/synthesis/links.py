@@ -12,7 +12,7 @@ from dbsynth.generators.interface import Generator
 from dbsynth.planning.producers import RULES_YIELD, Numbered, draw_shares
 from dbsynth.rules.cells import Operand, stand_in
 from dbsynth.schema import Link, Use
-from dbsynth.synthesis.choices import favourite_tokens
+from dbsynth.synthesis.choices import DEEPEST, favourite_tokens
 from dbsynth.synthesis.context import Families, gather
 from dbsynth.synthesis.matching import Clashes, Matcher
 from dbsynth.synthesis.model import Choice, TableModel
@@ -153,7 +153,7 @@ class Linker:
             parents = self.rows.parents[link.name] = np.full(self.size, -1, ROW)
             rows: Ints = np.arange(self.size, dtype=ROW)[tokens == arm if link.when else tokens > 0]
             if link.use == Use.TREE:
-                self._sort_by_depth()
+                self._sort_by_depth(choice)
             elif link.use == Use.LATE:
                 parents[rows] = 0
             else:
@@ -175,7 +175,11 @@ class Linker:
             pinned = self.model.pins.parents[link.name][: self.size]
             self.rows.parents[link.name][: len(pinned)][pinned >= 0] = pinned[pinned >= 0]
 
-    def _sort_by_depth(self) -> None:
+    def _sort_by_depth(self, choice: Choice) -> None:
+        if choice.listed and not self.model.pins:
+            self.tokens[:, 0] = np.minimum(self.families.positions, DEEPEST) + 1
+            self._reorder(np.argsort(self.tokens[:, 0], kind="stable"), np.zeros(self.size, bool))
+            return
         self.tokens[: self.model.pins.size if self.model.pins else 0, 0] = 1
         order = np.argsort(self.tokens[:, 0], kind="stable")
         # The drawn depths only rank the rows. The levels get the source's shares, and one root stays one.

@@ -102,6 +102,7 @@ class Choice:
     favourites: Ints | None = None
     others: Counts | None = None  # how often the rest of the kept table's rows are named
     loops: bool = False  # a late self reference had loops in the source
+    listed: bool = False  # of a forest: each family is one path
     features: int = 0  # how many of the table's features are known by then
     generator: Generator | None = None
 

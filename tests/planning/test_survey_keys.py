@@ -245,10 +245,11 @@ def test_without_a_source_names_and_types_decide(tmp_path):
         ("pid", picks(range(500, 900), 450) + picks(range(100, 400), 450), False),
         ("manager", [None, *[1] * 6], True),
         ("manager", [0, *[1] * 6], True),
+        ("manager", [None, *[1] * 5, *picks(range(2, 7), 900)], True),
         ("pid", [0] * 9 + picks(range(1, 10), 200), True),
         ("pid", [1] + [at // 3 + 1 for at in range(200)], True),
     ],
-    ids=["flag", "code", "serial", "process", "one boss", "one root", "menu", "own parent"],
+    ids=["flag", "code", "serial", "process", "one boss", "one root", "flat", "menu", "own parent"],
 )
 def test_a_name_that_only_hints_at_a_parent_needs_the_values_of_a_forest(tmp_path, column, values, linked):
     url = database(tmp_path, {f"entries (id INTEGER PRIMARY KEY, {column} INT)": numbered(values)})

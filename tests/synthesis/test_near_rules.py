@@ -252,6 +252,8 @@ def test_a_number_is_not_ordered_against_a_parents_id(build):
         (lambda a, b: round(100 * b / a, 1), "ROUND(100.0 * b / a, 1)"),
         (lambda a, b: round(703 * a / b**2, 1), "ROUND(703.0 * a / b / b, 1)"),
         (lambda a, b: round(a * b / 100, 2), "ROUND(a * b / 100.0, 2)"),
+        (lambda a, b: a // b, "a / b"),
+        (lambda a, b: round(a * b / 60, 2), "ROUND(a * b / 60.0, 2)"),
     ],
 )
 def test_a_quotient_or_a_scaled_product_follows_its_columns(cloned, formula, sql):
@@ -315,12 +317,25 @@ def test_an_average_follows_the_sum_and_the_count_of_the_children(engine, build,
 def test_a_rate_that_few_subjects_share_is_not_learned(build, users, shown):
     r = Random(2)
     shifts = [(at, at % users, r.randrange(20, 600), r.randrange(1, 9)) for at in range(400)]
+    shifts += [(400 + at, users + at, 1, 1) for at in range(8)]  # these would fit many a rate
     source = build(
         "sqlite",
         "CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT);"
         "CREATE TABLE shift (id INTEGER PRIMARY KEY, user_id INT NOT NULL REFERENCES users,"
         " a INT, b INT, pay REAL);",
-        users=[(at, f"u{at}@example.com") for at in range(users)],
+        users=[(at, f"u{at}@example.com") for at in range(users + 8)],
         shift=[(*shift, round(43.27 * shift[2] * shift[3], 2)) for shift in shifts],
     )
     assert ("43.27" in str(dbsynth.plan(source.url))) == shown
+
+
+def test_a_mean_rating_is_exact_and_stays_in_its_range(cloned):
+    def row(r):
+        votes = r.choice([0, int(2 ** r.uniform(0, 9))])
+        stars = round(votes * r.uniform(3, 5))
+        return votes, stars, round(stars / votes, 2) if votes else None
+
+    target = cloned("votes INT NOT NULL, stars INT NOT NULL, mean REAL", row, size=900)
+    assert target.rows("SELECT MIN(mean) >= 2.9, MAX(mean) <= 5.1 FROM t") == [(1, 1)]
+    assert target.rows("SELECT DISTINCT stars, mean FROM t WHERE votes = 0") == [(0, None)]
+    assert not target.rows("SELECT 1 FROM t WHERE ABS(mean - 1.0 * stars / votes) > 0.00501")

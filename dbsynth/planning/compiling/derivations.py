@@ -9,14 +9,14 @@ from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Field
 from dbsynth.planning.compiling.scope import Scope, is_decided
 from dbsynth.planning.draft import FOUND, NEARLY
-from dbsynth.planning.producers import Derived
+from dbsynth.planning.producers import Derived, Modelled, Tallied
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.copies import Copy, find_copies
 from dbsynth.rules.curves import find_lines
 from dbsynth.rules.declared import equations
 from dbsynth.rules.formulas import find_formulas, solutions
 from dbsynth.rules.interface import Derivation
-from dbsynth.rules.ratios import find_ratios
+from dbsynth.rules.ratios import Ratio, find_ratios
 from dbsynth.schema import Kind, Use
 
 
@@ -44,9 +44,7 @@ def plan_copies(scope: Scope, declared: Iterable[Copy], leader: Operand | None) 
 def plan_formulas(scope: Scope) -> None:
     own = [operand for operand in scope.operands.values() if operand.axis]
     for ratio in find_ratios(scope.cells, own, scope.rows.frame.subjects, scope.k):
-        fills = ratio.zero or scope.draft.table.by_name[ratio.column].nullable
-        if fills and not scope.draft.constrained(ratio.column):
-            _derive(scope, ratio, NEARLY if ratio.broken(scope.cells) else FOUND)
+        _plan_ratio(scope, ratio)
     for rule in find_formulas(scope.cells, own, [o for o in scope.inherited() if not _is_own(scope, o)]):
         _derive(scope, rule, NEARLY if rule.broken(scope.cells) else FOUND)
     for line in find_lines(scope.cells, own, scope.rows.frame.subjects, scope.k):
@@ -54,6 +52,33 @@ def plan_formulas(scope: Scope) -> None:
         spelled = getattr(getattr(scope.draft.modelled(line.column), "codec", None), "spellings", None)
         if not spelled and not scope.draft.constrained(line.column):
             _derive(scope, line, FOUND)
+
+
+def _plan_ratio(scope: Scope, ratio: Ratio) -> None:
+    """A narrow ratio of two drawn numbers would take values that it never had, such as ten stars of five.
+
+    So it is drawn itself and gives its first operand. A last pass then takes out the rounding.
+    """
+    draft, reason = scope.draft, NEARLY if ratio.broken(scope.cells) else FOUND
+
+    def free(rule: Ratio) -> Modelled | None:
+        producer, fills = draft.modelled(rule.column), rule.zero or draft.table.by_name[rule.column].nullable
+        return (
+            producer
+            if producer and fills and not (producer.adjustments or draft.constrained(rule.column))
+            else None
+        )
+
+    if not (producer := free(ratio)):
+        return
+    summed = isinstance(draft.producers[ratio.operands[0].column or ""], Tallied)
+    if summed or not ratio.is_narrow(scope.cells):
+        _derive(scope, ratio, reason)
+        return
+    inverse = None if draft.is_read(ratio.column) else ratio.inverse(scope.cells)
+    if inverse and free(inverse) and draft.allows(ratio) and draft.depend(inverse.column, inverse.operands):
+        draft.producers |= {ratio.column: Tallied(ratio, producer), inverse.column: Derived(inverse)}
+        draft.accept(ratio, reason)
 
 
 def _derive(scope: Scope, rule: Derivation, reason: str) -> None:

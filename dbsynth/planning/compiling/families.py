@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-
-import numpy as np
 
 from dbsynth.arrays import count_distinct
 from dbsynth.codecs.axes import find_axis
@@ -14,16 +12,14 @@ from dbsynth.codecs.interface import Field
 from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import FOUND, NEARLY
 from dbsynth.planning.names import singular
-from dbsynth.planning.ownership import list_links
 from dbsynth.planning.producers import Derived, Modelled, Numbered, Tallied
 from dbsynth.rules.aggregates import Markup, find_aggregates
 from dbsynth.rules.balances import find_balances
-from dbsynth.rules.cells import Operand, next_sibling
+from dbsynth.rules.cells import Operand
 from dbsynth.rules.forests import Place, Sibling, Steps, Trail, find_places, find_steps, find_trails
 from dbsynth.rules.interface import Tally
 from dbsynth.rules.keys import find_keys
 from dbsynth.rules.line_numbers import find_line_numbers
-from dbsynth.rules.lists import ListLink
 from dbsynth.rules.orderings import find_orderings
 from dbsynth.rules.subtypes import Subtypes, find_subtypes
 from dbsynth.schema import Kind, Link, Unique, Use
@@ -58,18 +54,6 @@ def plan_line_numbers(scope: Scope, owner: Link) -> None:
         assert rule.own.column
         scope.draft.producers[rule.own.column] = Numbered(rule.own.column, rule)
         scope.draft.accept(rule)
-
-
-def plan_lists(scope: Scope, owner: Link) -> Iterator[ListLink]:
-    """Needs the siblings in order, to see which way each link points."""
-    following = scope.cells.parents(next_sibling(scope.name))
-    for link in list_links(scope.links, scope.rows.frame):
-        parents = scope.cells.parents(link.name)
-        rows = np.flatnonzero(parents >= 0)
-        forward = (following[rows] == parents[rows]).sum() > (following[parents[rows]] == rows).sum()
-        if scope.draft.allows(rule := ListLink(link.name, owner.name, bool(forward))):
-            scope.draft.accept(rule)
-            yield rule
 
 
 def plan_tallies(scope: Scope) -> list[Markup]:
