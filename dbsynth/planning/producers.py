@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,7 @@ from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 # After this many refusals a row stops following discovered rules, which declared constraints outrank.
 RULES_YIELD = 30
+MOST_PACE = 4  # the longest step along a list, in even shares of the room that is left
 
 
 def value_block(column: str) -> str:
@@ -50,6 +51,7 @@ class Sheet(Cells):
     given: dict[tuple[Path, str | None], pa.StringArray]  # the parents' cells, and the row's own so far
     positions: Ints  # within the family
     first_key: int
+    later: Mapping[Path, Ints] = field(default_factory=dict)  # by a list's link: the rows that follow each
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -261,9 +263,13 @@ class Modelled:
         # A long offset from a late start would land past anything the source holds.
         late = base + self.offset.bins.low >= highest
         ticks[late] = base[late] + self.offset.bins.low
-        over = np.flatnonzero((ticks > highest) & ~late)
-        room = (highest - base[over] - self.offset.bins.low) // axis.step + 1
-        ticks[over] = base[over] + self.offset.bins.low + sheet.draw.rng.integers(room) * axis.step
+        room, later = highest - base - self.offset.bins.low, np.zeros(sheet.size, np.int64)
+        # Along a list, each step must leave room for the rest, or they would all pile up at the end.
+        later += sheet.later.get(self.offset.ordering.low.path, 0)
+        share = np.minimum(MOST_PACE / (later + 1), 1)
+        over = np.flatnonzero((ticks > highest - room * (1 - share)) & ~late)
+        steps = (room[over] // axis.step + 1) * sheet.draw.rng.beta(1, later[over] + 1)
+        ticks[over] = base[over] + self.offset.bins.low + steps.astype(np.int64) * axis.step
         text = axis.text(np.clip(self.bounds.snap(ticks), *axis.bounds))
         return text if shifted.all() else pc.if_else(shifted, text, values)
 

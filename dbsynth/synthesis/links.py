@@ -10,7 +10,7 @@ import numpy as np
 from dbsynth.arrays import family_numbers, hash_rows, run_starts, stream
 from dbsynth.generators.interface import Generator
 from dbsynth.planning.producers import RULES_YIELD, Numbered, draw_shares
-from dbsynth.rules.cells import Operand, stand_in
+from dbsynth.rules.cells import Operand, Path, stand_in
 from dbsynth.schema import Link, Use
 from dbsynth.synthesis.choices import DEEPEST, favourite_tokens
 from dbsynth.synthesis.context import Families, gather
@@ -47,6 +47,7 @@ class Linker:
         self.rng = stream(run.seed, self.name, "links")
         self.matchers: dict[str, Matcher] = {}
         self._nearest: Matcher | None = None  # in a forest: any row of an earlier level
+        self.later: dict[Path, Ints] = {}  # by a list's link: how many rows follow each
         self.owner = self.plan.structure.link_for(Use.OWNER)
         self.tree = self.plan.structure.link_for(Use.TREE)
         owners = self._owners(self.owner, size, cap) if self.owner else np.full(size, -1)
@@ -178,7 +179,9 @@ class Linker:
     def _sort_by_depth(self, choice: Choice) -> None:
         if choice.listed and not self.model.pins:
             self.tokens[:, 0] = np.minimum(self.families.positions, DEEPEST) + 1
-            self._reorder(np.argsort(self.tokens[:, 0], kind="stable"), np.zeros(self.size, bool))
+            order = np.argsort(self.families.positions, kind="stable")
+            self.later[choice.links[0].name,] = (self.families.sizes - self.families.positions - 1)[order]
+            self._reorder(order, np.zeros(self.size, bool))
             return
         self.tokens[: self.model.pins.size if self.model.pins else 0, 0] = 1
         order = np.argsort(self.tokens[:, 0], kind="stable")

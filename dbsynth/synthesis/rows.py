@@ -36,6 +36,7 @@ class Batch:
     first_key: int
     seed: tuple[int | str, ...]
     kin: dict[str, Kin] = field(default_factory=dict)  # by link
+    later: dict[Path, Ints] = field(default_factory=dict)  # by a list's link: the rows that follow each
     attempt: int = 0
     loose: bool = False  # the blamed columns are drawn without regard to their context
     blamed: frozenset[str] = frozenset()  # the columns that stray further with each attempt
@@ -84,7 +85,9 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
     personas = mix(rng.integers(2**62, size=size))
     draw = Draw(rng, batch.rows, personas, batch.total, batch.attempt, int(batch.seed[0]))
     first_draw = replace(draw, attempt=0)
-    sheet = Sheet(draw, blocks, layout.shares, dict(batch.given), batch.positions, batch.first_key)
+    sheet = Sheet(
+        draw, blocks, layout.shares, dict(batch.given), batch.positions, batch.first_key, batch.later
+    )
     shares = [share for block in layout.shares.values() for share in block]
     loose = [
         layout.spans[b]

@@ -91,6 +91,7 @@ class TableSampler:
             self.first_key,
             (self.run.seed, self.name, int(rows[0])),
             self._kin(rows) if not attempt and self.model.draws(self.linker.size) > 1 else {},
+            {path: later[rows] for path, later in self.linker.later.items()},
             forced=self._pinned(rows),
         )
 

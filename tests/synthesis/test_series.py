@@ -136,3 +136,18 @@ def test_a_linked_list_stays_one_list_in_the_order_of_its_dates(engine, build, c
     assert len(rows) == len(visits)
     assert [row[:2] for row in rows] == [row[2:4] for row in rows]
     assert max(str(row[4]) for row in rows) < "2022-07"
+
+
+def test_the_dates_of_long_lists_do_not_pile_up_at_the_end(build, clone):
+    r, visits = Random(3), []
+    for pet in range(24):
+        days = sorted(r.sample(range(9000), 200 if pet < 3 else 12))
+        first = len(visits)
+        visits += [
+            (first + at, pet, str(date(2000, 1, 1) + timedelta(day)), first + at - 1 if at else None, None)
+            for at, day in enumerate(days)
+        ]
+    ddl = VISITS.replace("before_id INT", "before_id INT REFERENCES visit")
+    target = clone(build("sqlite", ddl, pet=[(at,) for at in range(24)], visit=visits))
+    assert target.rows("SELECT AVG(seen >= '2024-01-01') FROM visit")[0][0] < 0.1
+    assert target.rows("SELECT COUNT(DISTINCT before_id) FROM visit") == [(len(visits) - 24,)]
