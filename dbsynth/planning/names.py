@@ -165,7 +165,8 @@ class TableNames:
 
     def find(self, name: str, near: Table) -> list[tuple[float, Table]]:
         """Tables called `name`, each with about how many of its words `name` and `near` leave out."""
-        own = tuple(map(singular, table_words(near)))
+        # After the table's own name, a letter or two would pass for its plural ending.
+        own = tuple(map(singular, table_words(near))) if len(name) > 2 else ()
         for form, spell in (("words", singular), ("stem", stem)):
             found: dict[str, tuple[float, Table]] = {}
             for shared in range(min(len(own), 3), -1, -1):

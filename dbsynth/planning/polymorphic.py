@@ -39,7 +39,8 @@ def find_arms(keys: Keys, evidence: Evidence, table: Table, column: str, links: 
         for value in sorted(types.to_pylist()):
             values = Values(rows[column].filter(pc.equal(rows[type_column], value)))
             names = _looked_up(keys, lookup, value) if lookup else _spellings(value)
-            if values.count and (found := _parent(keys, evidence, table, names, values)):
+            found = _parent(keys, evidence, table, names, values) if values.count else None
+            if found and found[0] != Key(table.name, column):
                 key, named = found
                 any_named |= named
                 # A namespace may be someone's: `jane_doe.posts`. Only what k subjects share may stay.

@@ -20,6 +20,7 @@ from dbsynth.tokens import Ints, Mask
 _TALLY_NAME = re.compile(r"count$|^num|total|^sum|balance", re.I)
 # A column is near a sum when their ratio varies this much less than it does, in this share of the rows.
 LOOSEST, NEARLY_ALL, FEWEST_NEAR = 0.2, 0.9, 40
+FEW_VALUES, FEW_ROWS = 20, 2000
 RATIO_UNITS, MOST_RATIO = 100_000, 100
 
 
@@ -118,7 +119,7 @@ def find_aggregates(
         if np.array_equal(held, totals) and not rule.broken(cells):
             yield rule
         # Only an owner's children are drawn to suit it closely enough for their sum to replace its own.
-        elif link.use == Use.OWNER:
+        elif link.use == Use.OWNER and _is_amount(rule.own, held):
             few = slice(None, None, len(held) // PROBES + 1)
             if (looseness := _looseness(held[few], totals[few])) < LOOSEST:
                 near.append((looseness, rule, held, totals))
@@ -141,6 +142,11 @@ def _looseness(held: Ints, totals: Ints) -> float:
     if highs[0] == lows[0] or abs(middles[1]) > np.log(MOST_RATIO):
         return np.inf
     return float((highs[1] - lows[1]) / (highs[0] - lows[0]))
+
+
+def _is_amount(operand: Operand, ticks: Ints) -> bool:
+    """A markup gives values between the source's, which a column of a few fixed values never has."""
+    return bool(_TALLY_NAME.search(operand.column or "")) or count_distinct(ticks[:FEW_ROWS]) > FEW_VALUES
 
 
 def _informative(operand: Operand, ticks: Ints) -> bool:

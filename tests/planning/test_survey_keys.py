@@ -254,3 +254,10 @@ def test_without_a_source_names_and_types_decide(tmp_path):
 def test_a_name_that_only_hints_at_a_parent_needs_the_values_of_a_forest(tmp_path, column, values, linked):
     url = database(tmp_path, {f"entries (id INTEGER PRIMARY KEY, {column} INT)": numbered(values)})
     assert bool(links_of(surveyed(url)[0])) == linked
+
+
+@pytest.mark.parametrize("column", ["item_id INTEGER PRIMARY KEY", "id INTEGER PRIMARY KEY, item_id INT"])
+def test_a_letter_beside_an_id_names_no_table(tmp_path, column):
+    rows = numbered(*[picks(range(1, 30), 90)] * column.count(","), picks("BSX", 90))
+    links = links_of(surveyed(database(tmp_path, {f"records ({column}, class TEXT)": rows}))[0])
+    assert not [link.name for link in links.values() if link.when]

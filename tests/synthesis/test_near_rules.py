@@ -339,3 +339,21 @@ def test_a_mean_rating_is_exact_and_stays_in_its_range(cloned):
     assert target.rows("SELECT MIN(mean) >= 2.9, MAX(mean) <= 5.1 FROM t") == [(1, 1)]
     assert target.rows("SELECT DISTINCT stars, mean FROM t WHERE votes = 0") == [(0, None)]
     assert not target.rows("SELECT 1 FROM t WHERE ABS(mean - 1.0 * stars / votes) > 0.00501")
+
+
+def test_a_column_of_few_values_is_no_markup(build, clone):
+    ages = [6 + 2 * (at % 5) for at in range(400)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE pupil (id INTEGER PRIMARY KEY, first_age INT);"
+        "CREATE TABLE exam (id INTEGER PRIMARY KEY, pupil_id INT NOT NULL REFERENCES pupil, age INT);",
+        pupil=list(enumerate(ages)),
+        exam=[(3 * at + n, at, age + 2 * n) for at, age in enumerate(ages) for n in range(3)],
+    )
+    assert clone(source).rows("SELECT DISTINCT first_age FROM pupil ORDER BY 1") == [
+        (6,),
+        (8,),
+        (10,),
+        (12,),
+        (14,),
+    ]
