@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -20,12 +22,20 @@ if TYPE_CHECKING:
     from dbsynth.terminal import Terminal
 
 
+def _collect_less() -> None:
+    """Searching the libraries for garbage, as they load and at exit, takes a fifth of a small run."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 class Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
     def main(self, args: Sequence[str] | None = None, prog_name: str | None = None, **extra: Any) -> NoReturn:  # type: ignore[override]
         """Run a command under the one error handler."""
+        if args is None:
+            _collect_less()
         for stream in sys.stdout, sys.stderr:
             # A name that the terminal's encoding lacks must not fail a run that has finished.
             if isinstance(stream, io.TextIOWrapper):
