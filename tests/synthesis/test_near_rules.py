@@ -357,3 +357,19 @@ def test_a_column_of_few_values_is_no_markup(build, clone):
         (12,),
         (14,),
     ]
+
+
+def test_a_rating_over_a_count_of_children_stays_in_its_range(build, clone):
+    r = Random(2)
+    counts = [int(2 ** r.uniform(0, 7)) for _ in range(300)]
+    stars = [round(count * r.uniform(3, 5)) for count in counts]
+    source = build(
+        "sqlite",
+        "CREATE TABLE inn (id INTEGER PRIMARY KEY, stay_count INT, stars INT, mean REAL);"
+        "CREATE TABLE stay (id INTEGER PRIMARY KEY, inn_id INT NOT NULL REFERENCES inn);",
+        inn=[(at, n, s, round(s / n, 2)) for at, (n, s) in enumerate(zip(counts, stars, strict=True))],
+        stay=list(enumerate(at for at, count in enumerate(counts) for _ in range(count))),
+    )
+    target = clone(source)
+    assert not target.rows("SELECT mean FROM inn WHERE mean NOT BETWEEN 2.9 AND 5.1")
+    assert not target.rows("SELECT 1 FROM inn WHERE ABS(stars - mean * stay_count) > 0.501")

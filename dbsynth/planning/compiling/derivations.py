@@ -9,7 +9,7 @@ from dbsynth.codecs.axes import find_axis
 from dbsynth.codecs.interface import Field
 from dbsynth.planning.compiling.scope import Scope, is_decided
 from dbsynth.planning.draft import FOUND, NEARLY
-from dbsynth.planning.producers import Derived, Modelled, Tallied
+from dbsynth.planning.producers import Derived, Tallied
 from dbsynth.rules.cells import Operand
 from dbsynth.rules.copies import Copy, find_copies
 from dbsynth.rules.curves import find_lines
@@ -61,24 +61,22 @@ def _plan_ratio(scope: Scope, ratio: Ratio) -> None:
     """
     draft, reason = scope.draft, NEARLY if ratio.broken(scope.cells) else FOUND
 
-    def free(rule: Ratio) -> Modelled | None:
+    def free(rule: Ratio) -> bool:
         producer, fills = draft.modelled(rule.column), rule.zero or draft.table.by_name[rule.column].nullable
-        return (
-            producer
-            if producer and fills and not (producer.adjustments or draft.constrained(rule.column))
-            else None
-        )
+        return bool(producer and fills and not (producer.adjustments or draft.constrained(rule.column)))
 
-    if not (producer := free(ratio)):
+    summed, counted = (isinstance(draft.producers[o.column or ""], Tallied) for o in ratio.operands)
+    if not (producer := draft.modelled(ratio.column)) or not free(ratio):
         return
-    summed = isinstance(draft.producers[ratio.operands[0].column or ""], Tallied)
     if summed or not ratio.is_narrow(scope.cells):
         _derive(scope, ratio, reason)
         return
     inverse = None if draft.is_read(ratio.column) else ratio.inverse(scope.cells)
     if inverse and free(inverse) and draft.allows(ratio) and draft.depend(inverse.column, inverse.operands):
-        draft.producers |= {ratio.column: Tallied(ratio, producer), inverse.column: Derived(inverse)}
-        draft.accept(ratio, reason)
+        draft.producers[inverse.column] = Derived(inverse)
+        # A divisor that the last pass changes would carry the ratio out of its range.
+        draft.producers[ratio.column] = producer if counted else Tallied(ratio, producer)
+        draft.accept(ratio, NEARLY if counted else reason)
 
 
 def _derive(scope: Scope, rule: Derivation, reason: str) -> None:
