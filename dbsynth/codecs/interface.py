@@ -27,6 +27,7 @@ class Field:
     people: bool = False  # the table's rows are people or organisations
     kind: str | None = None  # the config's choice of what to invent
     locale: str = "en_US"
+    real_towns: bool = True  # nothing else in the row says where it is, so any town of the locale will do
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,7 @@ _SPACED = r"[A-Za-z]{2}\S*\s+\S*[a-z]{2}"
 _WORDY_HINTS = (
     "city",
     "state",
+    "town",
     "country",
     "company",
     "product",
@@ -210,6 +211,8 @@ def _plain_style(field: Field, style: Style, seen: Evidence, distinct: int) -> S
     if style.kind == "prose":
         style = replace(style, unfinished=bool(matches(seen.values, r"[.?!。]\s*$").mean() < 0.5))
     hint = hinted_kind(field.name, field.table, field.people, usual if style.kind == "code" else None) or ""
+    if hint in _PLACES and not field.real_towns:
+        hint = "town" if hint in ("city", "state") else ""
     if style.kind == "code" and hint in _CODE_HINTS and not matches(seen.values, r"^\d").any():
         return replace(style, kind=hint)
     if hint == "postcode" and distinct <= _REAL_POSTCODES and _local_postcodes(field, seen.values):
@@ -300,7 +303,7 @@ def _styled(style: Style, request: Request) -> Request:
         seeds = mix(rows + (request.salt << 31))
         return replace(request, seeds=seeds, personas=seeds, rows=rows, total=size, distinct=True)
     if request.attempt > SAME_PERSONA:
-        return replace(request, personas=mix(request.personas + np.uint64(request.attempt << 8)))
+        return replace(request, personas=request.personas + np.uint64(request.attempt << 8))
     return request
 
 

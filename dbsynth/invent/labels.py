@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbsynth.invent.request import Request
 from dbsynth.invent.templates import Templates
@@ -162,6 +163,11 @@ def _vocabulary(kind: str, locale: str) -> tuple[str, ...]:
     return listed(_LISTS[kind])
 
 
+def home_country(locale: str) -> set[str]:
+    """The ways to write the locale's own country, in lower case."""
+    return {_vocabulary(kind, locale)[0].lower() for kind in _COUNTRIES}
+
+
 @cache
 def _templates(kind: str, locale: str) -> Templates:
     if kind in _PHRASES:
@@ -184,7 +190,14 @@ def _from_vocabulary(kind: str, request: Request) -> pa.StringArray:
     return _templates(kind, request.locale).draw(request, weights.tolist())
 
 
+def _suit_sex(titles: pa.StringArray, request: Request) -> pa.StringArray:
+    hers, his = pc.replace_substring(titles, "Mr.", "Ms."), pc.replace_substring_regex(titles, "Mr?s", "Mr")
+    return pc.if_else(request.women, hers, his)
+
+
 def label(kind: str, request: Request) -> pa.StringArray:
+    if kind == "honorific" and not request.distinct:
+        return _suit_sex(_from_vocabulary(kind, request), request)
     if kind in VOCABULARIES:
         return _from_vocabulary(kind, request)
     templates = _templates(kind, request.locale)

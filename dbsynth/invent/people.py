@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbsynth.arrays import Hashes, mix
+from dbsynth.arrays import Hashes, as_mask, mix
 from dbsynth.invent import locales
 from dbsynth.invent.request import STRAY, Request, below, digits_of, join, pick
 from dbsynth.invent.templates import numbered
+from dbsynth.invent.words import listed
 
 # RFC 2606 reserves these, so no mail can reach anyone. The last is for columns too short for the others.
 _DOMAINS = ("@example.com", "@example.org", "@example.net")
@@ -19,16 +20,32 @@ _SHORT_DOMAIN = "@x.test"
 _EMAIL_DIGITS = 3
 # A unique column keeps plain names while it needs at most this share of them, as few then collide.
 _PLAIN_SHARE = 0.05
-_TRAITS = ("first", "last", "gender", "town", "street", "house")
+_TRAITS = ("first", "last", "town", "street", "house")
+# How a column of sexes, or of titles, spells them.
+_WOMEN = listed(
+    """f, w, female, woman, women, girl, weiblich, femme, féminin, mujer, femenino, feminino, vrouw,
+    ж, 女, 女性, ms, mrs, miss, madam, frau, mme, mlle, madame, sra, srta"""
+)
+_MEN = listed(
+    """m, male, man, men, boy, männlich, homme, masculin, hombre, masculino, м, 男, 男性,
+    mr, sir, herr, monsieur, sr"""
+)
 
 
 def _trait(request: Request, name: str) -> Hashes:
-    return mix(request.personas + np.uint64(_TRAITS.index(name)))
+    return mix((request.personas >> np.uint64(1)) + np.uint64(_TRAITS.index(name)))
+
+
+def of_sex(personas: Hashes, said: pa.StringArray) -> Hashes:
+    """The same personas, each of the sex that `said` names for it, if it names one."""
+    words = pc.utf8_lower(pc.utf8_trim(said, " ."))
+    women, men = (as_mask(pc.is_in(words, pa.array(sex))) for sex in (_WOMEN, _MEN))
+    return (personas | women) & ~men.astype(np.uint64)
 
 
 def _name(request: Request, part: str, typed: bool = False) -> pa.StringArray:
     names = locales.names(part, request.locale, request.charset)
-    woman = below(_trait(request, "gender"), 2)
+    woman = request.women.astype(np.int64)
     sizes = np.array([names.men, len(names.written) - names.men])
     places = woman * names.men + below(_trait(request, part), sizes[woman])
     return (names.typed if typed else names.written).take(places)

@@ -49,6 +49,11 @@ class Request:
         return Request(seeds, self.personas, self.rows, self.total, locale=self.locale, charset=self.charset)
 
     @property
+    def women(self) -> Mask:
+        """A persona's last bit is its sex, and decides nothing else."""
+        return (self.personas & np.uint64(1)).astype(bool)
+
+    @property
     def crowd(self) -> int:
         """How many different values to be ready for. It grows with every refusal."""
         if self.attempt < STRAY:

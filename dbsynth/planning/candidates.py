@@ -208,7 +208,10 @@ class Keys:
                 yield from self._by_table(table, "".join(target[:end]), mark or "id", Clue.PART)
         for parent in self.names.containing(name, table) if mark == "id" else ():
             kindred = table_words(parent)[0] == table_words(table)[0]
-            yield from (Candidate(key, Clue.PART, kindred - 2) for key in self.main(parent.name))
+            # `race_results` that has a `race_id` of its own, beside its key, is not the table of races.
+            namesakes = {c.name for c in parent.columns if split_key(c.name) == (target, mark)}
+            keys = (key for key in self.main(parent.name) if namesakes <= {key.column})
+            yield from (Candidate(key, Clue.PART, kindred - 2) for key in keys)
         if len(target[-1]) <= LONGEST_ABBREVIATION:
             for parent in self._by_initials[target[-1][:2]][: 4 * MOST_NAMESAKES]:
                 if parent is not table and _abbreviates(target[-1], table_words(parent)[-1]):

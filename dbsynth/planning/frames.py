@@ -21,6 +21,7 @@ class Frame:
     # Per incoming link: the rows whose children are all among the training rows of the child's frame.
     whole: dict[str, Mask] = field(default_factory=dict)
     orphans: dict[str, int] = field(default_factory=dict)  # per link: rows read whose parent is missing
+    rivals: list[Ints] = field(default_factory=list)  # others that each row could be about, or -1
 
     def column(self, name: str) -> pa.StringArray:
         return self.values[name].combine_chunks()

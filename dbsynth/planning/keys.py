@@ -242,7 +242,7 @@ class _Finder:
         for key in self.evidence.holders(values) if dense or values.may_tell else ():
             if key == own or (identifies and self.keys.standing(key) <= self.keys.standing(own)):
                 continue
-            if key.table == table.name and not values.repeats and column.name in self.keys.of[table.name]:
+            if key.table == table.name and not values.repeats and self._is_alias(column.name, key):
                 continue
             if not token and any(link.parent == key.table for link in links) and values.numbers is None:
                 continue
@@ -257,6 +257,11 @@ class _Finder:
             return None
         key = max(passed, key=lambda entry: entry[0])[1]
         return self._link(table, column, key, values, "found by value")
+
+    def _is_alias(self, column: str, key: Key) -> bool:
+        """Whether a column that never repeats is another name for its own row, such as an earlier key."""
+        same = pc.equal(self.glance.column(key.table, column), self.glance.column(key.table, key.column))
+        return column in self.keys.of[key.table] or (pc.mean(same).as_py() or 0) > 0.5
 
 
 def _add_composites(keys: Keys, links: dict[str, list[Link]]) -> None:

@@ -18,7 +18,7 @@ NEARLY_FULL = 0.99
 # A link that fewer rows than this fill would leave most of them in the one family of the ownerless.
 MOSTLY_FILLED = 0.5
 # A parent so many times smaller than that of another link this full is a category beside it: an airline
-# beside a plane.
+# beside a plane. That many persons are never one.
 DWARFED, WELL_FILLED = 50, 0.75
 
 # Words of a key that picks out one of a row's own children.
@@ -207,18 +207,18 @@ class _Planner:
                 len(rest) == 1 and not rest & linked and (unique.overlaps or is_position(*rest))
                 for unique, rest in zip(keys, rests, strict=True)
             )
-            parent = table_words(self.tables[link.parent])
+            parent, size = table_words(self.tables[link.parent]), self.glance.totals[link.parent]
             return (
                 set(link.columns) == set(table.primary_key),
                 not is_actor(link.columns[-1]),
-                self.glance.totals[link.parent] * DWARFED > largest,
+                size * DWARFED > largest or (link.parent in persons and size >= DWARFED),
                 self.filled[link.name] >= NEARLY_FULL,
                 numbered,
                 link.parent not in wider,
                 any(unique.primary or rest - linked for unique, rest in zip(keys, rests, strict=True)),
                 singular(parent[-1]) in own_name,
                 link.parent in persons,  # one viewer's ratings are more alike than one film's
-                self.glance.totals[link.parent],
+                size,
                 level[link.parent],
             )
 

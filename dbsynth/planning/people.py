@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbsynth.planning.glance import Glance
-from dbsynth.planning.links import by_child
+from dbsynth.planning.links import by_child, by_parent
 from dbsynth.planning.names import (
     is_actor,
     is_known,
@@ -90,6 +90,7 @@ def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
     tables = glance.schema.tables
     links = [link for link in links if link.child != link.parent]
     referred = {link.parent for link in links}
+    outgoing, incoming = by_child(links, tables), by_parent(links, tables)
     people: dict[str, Party] = {}
     detailed = set()
     for name, table in tables.items():
@@ -105,13 +106,27 @@ def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
             people[name] = Party.PERSON
         elif singular(table_words(table)[-1]) == "account" and name in referred:
             people[name] = Party.ORGANISATION
-    outgoing = by_child(links, tables)
+        elif party := _implied_party(table, incoming[name], outgoing[name]):
+            people[name] = party
     return {
         name: party
         for name, party in people.items()
         if (name in detailed and named_party(tables[name]))
         or not _belongs(glance, tables[name], outgoing[name], people)
     }
+
+
+def _implied_party(table: Table, incoming: list[Link], outgoing: list[Link]) -> Party | None:
+    """What a table of any name holds, going by its keys (`patient_no`) or its columns (`sex` and `age`)."""
+    linked = {column for link in outgoing for column in link.columns}
+    for link in incoming:
+        if len(link.columns) == 1 and link.parent_columns[0] not in linked and not is_actor(link.columns[0]):
+            for target, mark in map(split_key, (*link.parent_columns, *link.columns)):
+                if mark and target and (party := party_of_word(target[-1])):
+                    return party
+    # With a parent, such rows may as well be one person's visits.
+    traits = {word for name in table.by_name for word in words(name)} & known("people", "traits")
+    return Party.PERSON if incoming and not outgoing and len(traits) > 1 else None
 
 
 def _is_thing(table: Table) -> bool:

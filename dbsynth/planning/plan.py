@@ -30,6 +30,7 @@ from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.draft import Draft
 from dbsynth.planning.kept_plan import plan_kept
 from dbsynth.planning.link_plan import plan_links
+from dbsynth.planning.personas import placed, plan_sex
 from dbsynth.planning.producers import Constant, Modelled, Serial
 from dbsynth.planning.series import plan_series
 from dbsynth.planning.siblings import arrange, family_links, natural_key
@@ -153,7 +154,7 @@ def _model_column(shared: tuple[SourceWorld, Config], field: Field) -> tuple[Mod
     if len(some) > config.training_rows:
         some = some[np.random.default_rng(0).random(len(some)) < config.training_rows / len(some)]
     codec = fit_codec(
-        field, Evidence(values.take(some), rows.subjects_of(name)[some], config.k, rows.frame.total)
+        field, Evidence(values.take(some), rows.subjects_of(name, config.k)[some], config.k, rows.frame.total)
     )
     if not codec.slots:
         codec = _grouping(codec, field, values, world)
@@ -194,6 +195,7 @@ def _plan_synthesised(
             draft.producers[name] = Constant(name, constant)
         elif _is_serial(table, column, field, (*table.uniques, *implied), world):
             draft.producers[name] = Serial(name, _first_key(column, field))
+    fields = placed(fields, rows, config.k)
     drawn = [fields[column.name] for column in table.loaded if column.name not in draft.producers]
     # Threads, and never the cluster's workers: the source's values stay on this machine.
     local = config.model_copy(
@@ -218,6 +220,7 @@ def _plan_synthesised(
     subtypes = plan_subtypes(scope)
     markups = plan_tallies(scope)
     plan_copies(scope, links.inherited, leader)
+    sex = plan_sex(scope, fields)
     plan_formulas(scope)
     plan_equations(scope, fields)
     plan_fixed(scope, leader)
@@ -246,6 +249,7 @@ def _plan_synthesised(
         subtypes,
         grouped_by=() if owner else tuple(link.name for link in heads),
         stricter=stricter,
+        sex=sex,
     )
 
 

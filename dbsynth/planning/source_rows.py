@@ -12,6 +12,7 @@ from dbsynth.arrays import count_distinct, take
 from dbsynth.planning.frames import Frame
 from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import labels_personal, named_kind
+from dbsynth.privacy.subjects import strictest
 from dbsynth.rules.cells import Operand, TableCells, World, next_sibling
 from dbsynth.schema import Link, Structure, TableStructure, Use
 from dbsynth.tokens import Ints, Mask, Tokens
@@ -48,12 +49,14 @@ class SourceRows:
         found = {name: labels_personal(self.frame.column(name)) for name in names}
         return {name: rows for name, rows in found.items() if rows.any()}
 
-    def subjects_of(self, column: str) -> Ints:
+    def subjects_of(self, column: str, k: int) -> Ints:
         """Whose each cell is. All that their row labels as personal count as one subject's."""
+        values = self.frame.column(column)
+        subjects = strictest(values, self.frame.subjects, self.frame.rivals, k)
         others = [rows for name, rows in self._labelled.items() if name != column]
-        if not others or not matches(self.frame.column(column)[:1000], r"[^\d.: -]").any():
-            return self.frame.subjects
-        return np.where(np.any(others, axis=0), 0, self.frame.subjects)
+        if not others or not matches(values[:1000], r"[^\d.: -]").any():
+            return subjects
+        return np.where(np.any(others, axis=0), 0, subjects)
 
     def take(self, column: str, rows: Ints) -> pa.StringArray:
         return take(self.frame.values[column], rows)

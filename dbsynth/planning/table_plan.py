@@ -74,6 +74,7 @@ class TablePlan:
     kept_orphans: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     grouped_by: tuple[str, ...] = ()  # with no owner: the links to kept tables that siblings share
     stricter: tuple[str, ...] = ()  # the columns that release only a value that every subject has
+    sex: str | None = None  # the column that says whether a row's invented name is a woman's or a man's
 
     @property
     def name(self) -> str:

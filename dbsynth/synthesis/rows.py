@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from dbsynth.arrays import mix, stream, take
 from dbsynth.codecs.interface import Draw
 from dbsynth.generators.interface import Generator
+from dbsynth.invent.people import of_sex
 from dbsynth.planning.producers import Modelled, Producer, Sheet, draw_shares, modelled, value_block
 from dbsynth.planning.table_plan import Series
 from dbsynth.rules.cells import Path, next_sibling
@@ -113,6 +114,8 @@ def draw_rows(model: TableModel, batch: Batch) -> Drawn:
             forced, where = batch.forced[producer.column]
             values = pc.if_else(where, forced, values)
         sheet.given[(), producer.column] = values
+        if producer.column == plan.sex:
+            personas[:] = of_sex(personas, values)
 
     following = pa.nulls(size, pa.string())
     if series := plan.series:

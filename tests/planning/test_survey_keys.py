@@ -261,3 +261,22 @@ def test_a_letter_beside_an_id_names_no_table(tmp_path, column):
     rows = numbered(*[picks(range(1, 30), 90)] * column.count(","), picks("BSX", 90))
     links = links_of(surveyed(database(tmp_path, {f"records ({column}, class TEXT)": rows}))[0])
     assert not [link.name for link in links.values() if link.when]
+
+
+def test_a_column_that_mostly_repeats_its_rows_own_key_is_no_self_reference(tmp_path):
+    codes = [f"k{n * 7919:07}" for n in range(300)]
+    rows = [(code, code if n % 100 else f"x{n}") for n, code in enumerate(codes)]
+    structure, _ = surveyed(database(tmp_path, {"items (code TEXT PRIMARY KEY, shop_ref TEXT)": rows}))
+    assert not links_of(structure)
+
+
+def test_a_table_that_only_starts_with_a_keys_name_and_has_that_key_itself_is_not_its_parent(tmp_path):
+    races = picks(range(1, 20), 100)
+    url = database(
+        tmp_path,
+        {
+            "race_results (id INTEGER PRIMARY KEY, race_id INT)": numbered(races),
+            "bets (id INTEGER PRIMARY KEY, race_id INT)": numbered(races[:50]),
+        },
+    )
+    assert "race_results" not in [link.parent for link in surveyed(url)[0].tables["bets"].links]

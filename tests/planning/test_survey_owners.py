@@ -1,3 +1,5 @@
+import pytest
+
 from dbsynth.schema import Use
 from tests.planning.surveying import database, keys, numbered, picks, surveyed, uses
 
@@ -123,3 +125,38 @@ def test_without_people_the_highest_ancestor_that_is_not_tiny_is_the_subject(tmp
     assert structure.tables["machine"].subject == structure.tables["sample"].subject == "machine"
     assert len(set(frames["sample"].subjects)) == 30
     assert frames["orders"].subjects.tolist() == [0, 0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("table", "key"),
+    [
+        ("profiles (id INTEGER PRIMARY KEY, a TEXT, b TEXT)", "household_id"),
+        ("baseline (id INTEGER PRIMARY KEY, sex TEXT, age TEXT)", "x"),
+    ],
+)
+def test_people_are_known_by_a_key_to_them_or_by_their_traits_and_own_their_rows(tmp_path, table, key):
+    name = table.split()[0]
+    url = database(
+        tmp_path,
+        {
+            table: numbered("a" * 60, "b" * 60),
+            "goods (id INTEGER PRIMARY KEY)": keys(4000),
+            f"sale (g INT NOT NULL REFERENCES goods, {key} INT NOT NULL REFERENCES {name})": [
+                *zip(picks(range(1, 4001), 500), picks(range(1, 61), 500), strict=True)
+            ],
+        },
+    )
+    structure, _ = surveyed(url)
+    assert (structure.tables["sale"].subject, uses(structure, "sale")[0]) == (name, (key, Use.OWNER))
+
+
+def test_a_comment_is_its_writers_where_few_people_post(tmp_path):
+    url = database(
+        tmp_path,
+        {
+            "users (id INTEGER PRIMARY KEY)": keys(30),
+            "post (id INTEGER PRIMARY KEY, user_id INT NOT NULL)": numbered([1, 2] * 20),
+            "post_comment (post_id INT NOT NULL, user_id INT NOT NULL)": [(1, 5), (2, 5), (1, 6), (2, 7)],
+        },
+    )
+    assert surveyed(url)[1]["post_comment"].subjects.tolist() == [0, 0, 1, 2]

@@ -121,3 +121,26 @@ def test_a_label_in_a_table_of_people_still_hides_the_value_beside_it(build, out
         ],
     )
     assert b"tulipfield" not in output(source)
+
+
+@pytest.mark.parametrize("parties", ["sender_id INT, recipient_id INT", "recipient_id INT, sender_id INT"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_what_one_party_has_on_many_rows_is_withheld_whichever_owns_them(build, output, parties, step):
+    mail = [(*(7, i)[::step], "via Zelquirk") for i in range(20)]
+    mail += [(i % 60, i % 97, "thanks") for i in range(400)]
+    source = build("sqlite", f"{USERS} CREATE TABLE mail ({parties}, footer TEXT)", users=PEOPLE, mail=mail)
+    written = output(source)
+    assert (b"Zelquirk" in written, b"thanks" in written) == (False, True)
+
+
+def test_a_value_of_one_row_of_any_ancestor_is_withheld_where_none_is_known_to_be_people(build, output):
+    source = build(
+        "sqlite",
+        "CREATE TABLE zorb (id INTEGER PRIMARY KEY); CREATE TABLE vex (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE scan (a INT NOT NULL REFERENCES zorb, b INT NOT NULL REFERENCES vex, till TEXT)",
+        zorb=[(i,) for i in range(200)],
+        vex=[(i,) for i in range(40)],
+        scan=[(i % 200, i % 37, "north" if i % 37 else "zelquirk") for i in range(900)],
+    )
+    written = output(source)
+    assert (b"zelquirk" in written, b"north" in written) == (False, True)

@@ -70,7 +70,7 @@ class Scope:
             if renumbered or (producer and producer.codec.invented):
                 self._released[operand.column] = values[:0]
             else:
-                subjects = self.rows.subjects_of(operand.column or "")
+                subjects = self.rows.subjects_of(operand.column or "", self.k)
                 self._released[operand.column] = released(values, subjects, self.k, name=operand.column or "")
         return self._released[operand.column]
 
