@@ -25,7 +25,7 @@ from dbsynth.synthesis.model import GAP_BLOCK, Choice, TokenLayout, count_block
 from dbsynth.synthesis.summaries import Measure, summarise
 from dbsynth.tokens import Ints, Slot, Tokens
 
-OWNER_SUMMARIES, OTHER_SUMMARIES = 12, 5
+OWNER_SUMMARIES, OTHER_SUMMARIES = 16, 8
 
 
 @dataclass
@@ -177,7 +177,7 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
     ]
     if owns:
         child.measures = measures
-    elif means := tuple(measure for measure in measures if measure.scores is not None):
-        child.other_measures[link.name] = means
+    elif measures and link.name not in parent.characters:  # a summary is only a blur of a character
+        child.other_measures[link.name] = tuple(measures)
     parent.summaries[link.name] = range(len(parent.slots), len(parent.slots) + len(slots))
     parent.add(f"summaries of {link.name}", slots, tokens)

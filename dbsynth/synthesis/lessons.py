@@ -27,6 +27,7 @@ from dbsynth.synthesis.matching import repeats
 from dbsynth.synthesis.model import Choice, Feature, TableModel, TokenLayout
 from dbsynth.synthesis.restarts import CHAIN_ROWS, cut_chains, thin
 from dbsynth.synthesis.steering import DATABASE_DRAWS, FEWEST_DRAWS, MOST_DRAWS, Steering
+from dbsynth.synthesis.summaries import are_large
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
 # A densely linked table has hundreds of ancestor columns. Past this many, the most telling are kept.
@@ -72,7 +73,8 @@ class Teacher:
         draws = min(max(DATABASE_DRAWS // len(self.plans), FEWEST_DRAWS), MOST_DRAWS)
         # A network's summaries of a small table stray further from its rows than its children's draws do.
         others = encoded.other_measures if self.config.generator == "tree" else {}
-        steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout), draws, others)
+        large = bool(encoded.measures) and are_large(np.bincount(np.cumsum(~rows.follows)))
+        steering = Steering(tuple(encoded.measures), self._key_slots(plan, layout), draws, others, large)
         self.tables[name] = TableModel(
             plan,
             layout,

@@ -5,22 +5,24 @@ A generator sees the summaries but draws a row at a time, so its families scatte
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from dbsynth.arrays import hash_rows, run_places
+from dbsynth.arrays import run_places, run_starts
 from dbsynth.stored import stored
-from dbsynth.synthesis.matching import repeats
+from dbsynth.synthesis.splicing import KINDS, MEAN, REPEATS, Splicer, Term
 from dbsynth.synthesis.summaries import Measure
 from dbsynth.tokens import Ints, Mask, Tokens
 
-# The cells that a table's draws may come to in all. A large table is drawn once.
+# The cells that a table's draws may come to in all. A larger table is drawn once.
 STEERED_CELLS, MOST_DRAWS = 4_000_000, 96
+# Large families have many stretches to choose among, so a few draws go far, and are worth more cells.
+LARGE_FAMILY_CELLS, LARGE_FAMILY_DRAWS = 32_000_000, 4
 DATABASE_DRAWS, FEWEST_DRAWS = 3000, 8  # each draw has a fixed cost, so many tables share these out
-REPEAT_COST = ABSENT_COST = 1.0
-SPLICES = 2
+# The last draw is cut into this many stretches a family, of at most this many rows. Earlier ones are longer.
+STRETCHES, STRETCH_ROWS, HALVINGS = 8, 8, 6
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,14 @@ class Steering:
     measures: tuple[Measure, ...] = ()
     key: tuple[int, ...] = ()  # slots whose tokens no two siblings share
     most_draws: int = MOST_DRAWS
-    others: dict[str, tuple[Measure, ...]] = field(default_factory=dict)  # means, by link
+    others: dict[str, tuple[Measure, ...]] = field(default_factory=dict)  # by link
+    large: bool = False  # the families
 
     def draws(self, cells: int) -> int:
-        return (
-            int(np.clip(STEERED_CELLS // max(cells, 1), 1, self.most_draws))
-            if self.measures or self.key or self.others
-            else 1
-        )
+        if not (self.measures or self.key or self.others):
+            return 1
+        few = min(LARGE_FAMILY_CELLS // max(cells, 1), LARGE_FAMILY_DRAWS) * self.large
+        return int(np.clip(max(STEERED_CELLS // max(cells, 1), few), 1, self.most_draws))
 
     def best(
         self,
@@ -56,76 +58,45 @@ class Steering:
         rng: np.random.Generator,
     ) -> Tokens:
         """`draw` gives whole rows of tokens. `aims` has each row's parent's token for each measure."""
-        if draws == 1:
+        if draws == 1 or not (self.measures or self.key or kin):
             return draw()
-        families, aims = np.cumsum(~follows) - 1, aims[~follows]
-        points = _points(aims, rng)
-        pulls = [
-            (measure, kin[link], aim)
-            for link in kin
-            for measure, aim in zip(self.others[link], _points(kin[link].aims, rng).T, strict=True)
-        ]
-        kept = draw()
-        least = self._distances(kept, families, points)
-        positions, sizes = run_places(~follows)
-        for turn in range(1, draws):
-            fresh = draw()
-            # Whole families at first. Then ever shorter stretches, which correct what is left.
-            share = min(1.0, 4 ** (1 - 2.5 * turn / draws))
-            for _ in range(1 if share == 1 else SPLICES):
-                lengths = np.ceil(share * sizes)
-                offsets = positions - np.floor(rng.random(len(points))[families] * (sizes - lengths + 1))
-                tokens = np.where(((offsets >= 0) & (offsets < lengths))[:, None], fresh, kept)
-                distances = self._distances(tokens, families, points)
-                harm = sum(np.bincount(families, _harm(*pull, kept, tokens)) for pull in pulls)
-                better = distances + harm < least
-                kept[better[families]], least = tokens[better[families]], np.where(better, distances, least)
-        return kept
+        splicer = Splicer(list(self._terms(np.cumsum(~follows) - 1, aims[~follows], kin, rng)), draw())
+        for left in reversed(range(draws - 1)):
+            splicer.splice(draw(), _stretches(follows, 2 ** (HALVINGS * left / draws), rng))
+        return splicer.kept
 
-    def _distances(self, tokens: Tokens, families: Ints, points: np.ndarray) -> np.ndarray:
-        size = len(points)
-        total = np.zeros(size)
-        for measure, aim in zip(self.measures, points.T, strict=True):
-            total += _cost(measure, measure.of(families, size, tokens[:, measure.slot]), aim)
+    def _terms(
+        self, families: Ints, aims: Tokens, kin: Mapping[str, Kin], rng: np.random.Generator
+    ) -> Iterator[Term]:
+        own = Kin(families, aims, np.ones(len(aims)))
+        for measures, by in [(self.measures, own), *((self.others[link], kin[link]) for link in kin)]:
+            for measure, tokens in zip(measures, by.aims.T, strict=True):
+                # Anywhere within a summary's bin, or the families would crowd at its centre.
+                spread = rng.uniform(-0.5, 0.5, len(tokens)) * ~np.isin(tokens, measure.exact)
+                points, kind = (
+                    np.where(tokens > 0, tokens + spread, np.nan),
+                    MEAN if measure.scores is not None else KINDS,
+                )
+                yield Term(
+                    kind,
+                    (measure.slot,),
+                    by.parents,
+                    points,
+                    by.shares**2 * (len(aims) / len(by.aims)),
+                    measure.centres,
+                    measure.scores,
+                )
         if self.key:
-            repeated = repeats(hash_rows([families, *(tokens[:, slot] for slot in self.key)]))
-            total += REPEAT_COST * np.log1p(np.bincount(families, repeated, size))
-        return total
+            yield Term(REPEATS, self.key, families, own.shares, own.shares, np.empty(0))
 
 
-def _points(aims: Tokens, rng: np.random.Generator) -> np.ndarray:
-    """Anywhere within each summary's bin, or the families would crowd at its centre."""
-    return np.where(aims > 0, aims + rng.uniform(-0.5, 0.5, aims.shape), np.nan)
-
-
-def _cost(measure: Measure, numbers: np.ndarray, aims: np.ndarray) -> np.ndarray:
-    misses = np.abs(_places(numbers, measure.centres) - aims) / max(len(measure.centres), 2)
-    # A miss grows gently once it is wide, so that a hopeless measure does not drown the others.
-    return np.where(np.isnan(aims), 0, np.nan_to_num(np.log1p((3 * misses) ** 2), nan=ABSENT_COST))
-
-
-def _harm(measure: Measure, kin: Kin, aims: np.ndarray, kept: Tokens, tried: Tokens) -> np.ndarray:
-    """How much further each row's other parent would be from its aim, if that row alone were to change."""
-    assert measure.scores is not None
-    old, new, harm = kept[:, measure.slot], tried[:, measure.slot], np.zeros(len(kept))
-    rows = np.flatnonzero(old != new)
-    parents, means = kin.parents[rows], measure.of(kin.parents, len(aims), old)
-    shifts = (
-        np.nan_to_num(measure.scores[new[rows]] - measure.scores[old[rows]])
-        / np.bincount(kin.parents)[parents]
-    )
-    before, after = (
-        _cost(measure, means, aims)[parents],
-        _cost(measure, means[parents] + shifts, aims[parents]),
-    )
-    harm[rows] = (after - before) * kin.shares[parents] ** 2
-    return harm
-
-
-def _places(numbers: np.ndarray, centres: Sequence[float] | np.ndarray) -> np.ndarray:
-    """Where numbers fall among the summary's tokens, running on past both ends."""
-    if len(centres) == 1:
-        return 1 + (numbers - centres[0]) / max(abs(centres[0]) / 100, 1e-9)
-    below = np.minimum(numbers - centres[0], 0) / (centres[1] - centres[0])
-    above = np.maximum(numbers - centres[-1], 0) / (centres[-1] - centres[-2])
-    return np.interp(numbers, centres, np.arange(1, len(centres) + 1)) + below + above
+def _stretches(follows: Mask, times: float, rng: np.random.Generator) -> Ints:
+    """The edges of stretches that are so many times the shortest, and at most whole families."""
+    firsts = np.flatnonzero(~follows)
+    sizes = np.diff(firsts, append=len(follows))
+    lengths = np.minimum(np.ceil(np.clip(sizes / STRETCHES, 1, STRETCH_ROWS) * times), sizes).astype(np.int64)
+    shifts = (rng.random(len(sizes)) * lengths).astype(np.int64) * (lengths < sizes)
+    counts = -(-(sizes + shifts) // lengths)
+    families = np.repeat(np.arange(len(sizes)), counts)
+    places = run_places(run_starts(families))[0] * lengths[families] - shifts[families]
+    return np.append(firsts[families] + places.clip(0), len(follows))

@@ -11,6 +11,7 @@ from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Slot, Tokens
 
 LEAST_SHARE = 0.05  # of a column's variation that lies between families
+LARGE_FAMILY = 32
 PARENTS_PER_BIN, FEWEST_BINS, MOST_BINS = 10, 8, 48
 
 
@@ -24,6 +25,7 @@ class Measure:
     centres: np.ndarray = field(
         default_factory=lambda: np.empty(0)
     )  # the mean of each of the summary's tokens, from 1 up
+    exact: tuple[int, ...] = ()  # the tokens that stand for one number alone
 
     def of(self, families: Ints, size: int, tokens: Tokens) -> np.ndarray:
         """One number for each of `size` families, NaN where there is none."""
@@ -67,14 +69,24 @@ def summarise(
         elif kinds > 1:
             interest = _unusual(_alike_labels(owners, sizes, column, counts), sizes)
             found += [(interest, at, None), *[(interest, at, Measure(at, None))] * int(sizes.max() > 1)]
+    # Any mean over a large family is a trait of its parent, however little two siblings have in common.
+    least = -np.inf if are_large(sizes) else LEAST_SHARE
     for interest, at, measure in sorted(found, key=lambda entry: -entry[0]):
-        if interest < LEAST_SHARE:
+        if interest < least:
             break
         if measure is None:
             yield slots[at], _commonest(owners, parents, tokens[:, at], slots[at]), None
         else:
-            summary, centres = _binned(measure.of(owners, parents, tokens[:, at]), k)
-            yield Slot(len(centres) + 1, 1), summary, Measure(at, measure.scores, centres=centres)
+            summary, centres, exact = _binned(measure.of(owners, parents, tokens[:, at]), k)
+            yield (
+                Slot(len(centres) + 1, 1),
+                summary,
+                Measure(at, measure.scores, centres=centres, exact=exact),
+            )
+
+
+def are_large(sizes: Ints) -> bool:
+    return bool(np.median(sizes[sizes > 0]) >= LARGE_FAMILY)
 
 
 def _unusual(alike: float, sizes: Ints) -> float:
@@ -102,22 +114,23 @@ def _alike_labels(owners: Ints, sizes: Ints, tokens: Tokens, totals: Ints) -> fl
     return float((alike - chance) / (1 - chance))
 
 
-def _binned(numbers: np.ndarray, k: int) -> tuple[Tokens, np.ndarray]:
+def _binned(numbers: np.ndarray, k: int) -> tuple[Tokens, np.ndarray, tuple[int, ...]]:
     """Quantile tokens of at least k families each, and their means. A common number gets one to itself."""
     summary, known = np.zeros(len(numbers), np.int16), ~np.isnan(numbers)
     _, inverse, counts = np.unique(numbers[known].astype(np.float32), return_inverse=True, return_counts=True)
     total = len(inverse)
     if total < k:
-        return summary, np.empty(0)
+        return summary, np.empty(0), ()
     size = max(total / np.clip(total // PARENTS_PER_BIN, FEWEST_BINS, MOST_BINS), k)
     ends, cuts = np.cumsum(counts), [0]
     wanted = ends[np.searchsorted(ends, np.arange(size, total, size))]
     spikes = np.flatnonzero(counts >= max(size / 2, k)) if len(counts) > MOST_BINS else np.arange(len(counts))
     for cut in np.unique(np.r_[wanted, ends[spikes], (ends - counts)[spikes]]):
         cuts += [cut] * int(cut - cuts[-1] >= k and total - cut >= k)
-    codes = (np.searchsorted(cuts, ends, side="left") - 1)[inverse]
+    bins = np.searchsorted(cuts, ends, side="left") - 1
+    codes, exact = bins[inverse], np.flatnonzero(np.bincount(bins) == 1) + 1
     summary[known] = codes + 1
-    return summary, np.bincount(codes, numbers[known]) / np.bincount(codes)
+    return summary, np.bincount(codes, numbers[known]) / np.bincount(codes), tuple(exact.tolist())
 
 
 def _commonest(owners: Ints, parents: int, tokens: Tokens, slot: Slot) -> Tokens:

@@ -23,7 +23,7 @@ from dbsynth.synthesis.referee import Fault, Judge, Referee
 from dbsynth.synthesis.remedies import MEDDLE, remedies
 from dbsynth.synthesis.rows import Batch, Drawn, draw_rows
 from dbsynth.synthesis.run import UNLIMITED, Run
-from dbsynth.synthesis.steering import STEERED_CELLS, Kin
+from dbsynth.synthesis.steering import Kin
 from dbsynth.tokens import Ints, Mask, Tokens
 
 # A nearly full key space can take a hundred tries a row. Redrawing ends sooner once it stops gaining.
@@ -38,6 +38,7 @@ LOOSEN = 6  # refusals after which the columns at fault are drawn without regard
 # the refused rows, or attempts are running out.
 MOST_STALLS, STALLED, LAST_CALL = 20, 0.02, 140
 AFRESH = 5  # every so many attempts, a row keeps none of its values
+KIN_ROWS = 4 * BATCH_ROWS  # in a longer table, a batch holds too few of another parent's children to steer
 _DOUBT = Fault("a discovered rule")
 
 
@@ -51,7 +52,7 @@ class TableSampler:
             run.target.tables.get(self.name) or self.plan.table,
             judge if self.name in run.target.tables else None,
         )
-        self.first_key = first_key
+        self.first_key, self._draws = first_key, model.draws(self.linker.size)
         self.lost: Counter[Fault] = Counter()
         self._passed: pa.Table | None = None
         self._next = next_sibling(self.name)
@@ -90,14 +91,14 @@ class TableSampler:
             self.linker.size,
             self.first_key,
             (self.run.seed, self.name, int(rows[0])),
-            self._kin(rows) if not attempt and self.model.draws(self.linker.size) > 1 else {},
+            self._kin(rows) if not attempt and self._draws > 1 and self.linker.size <= KIN_ROWS else {},
             {path: later[rows] for path, later in self.linker.later.items()},
             forced=self._pinned(rows),
         )
 
     def _aims(self, rows: Ints) -> Tokens:
         owner, slots = self.linker.owner, [measure.summary for measure in self.model.steering.measures]
-        if not owner or self.linker.tree or not slots or self.linker.size > STEERED_CELLS:
+        if not owner or self.linker.tree or not slots or self._draws == 1:
             return np.zeros((len(rows), len(slots)), np.int16)
         return self.run.tables[owner.parent].tokens(self.linker.rows.parents[owner.name][rows])[:, slots]
 
