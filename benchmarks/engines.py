@@ -24,7 +24,7 @@ class Database:
     def run(self, script: str) -> None:
         measure(self._client(), feed=script)
 
-    def copy_to(self, target: "Database", *, rows: bool = True) -> Usage:
+    def copy_to(self, target: Database, *, rows: bool = True) -> Usage:
         """`pg_dump | psql`, `mysqldump | mysql` or `.dump | sqlite3`."""
         if self.engine == "postgres":
             dump = self._program("pg_dump", "--no-owner", "--no-acl", *["--schema-only"] * (not rows))

@@ -3,14 +3,12 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from dbsynth.display import counted
 from dbsynth.options import OTHER_TABLES
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A URL in the environment stays out of the shell's history and the list of processes.
 ENVIRONMENT = {"source": "DBSYNTH_SOURCE", "target": "DBSYNTH_TARGET"}
@@ -93,7 +91,7 @@ OUTPUT_OPTIONS = {
 }
 
 
-def options(accepted: type) -> Callable[[Function], Function]:
+def options[Function: Callable[..., Any]](accepted: type) -> Callable[[Function], Function]:
     """Give a command the options of its Python function, and those that shape its output."""
 
     def decorate(function: Function) -> Function:
@@ -114,7 +112,7 @@ def _remember(context: click.Context, option: click.Parameter, value: bool) -> N
     context.obj[option.name] = value
 
 
-def places(*names: str) -> Callable[[Function], Function]:
+def places[Function: Callable[..., Any]](*names: str) -> Callable[[Function], Function]:
     """The positional arguments, passed as one tuple and completed from the environment."""
 
     def complete(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,7 +1,5 @@
 """From dbsynth.toml and a command's options to one checked `Config`."""
 
-from __future__ import annotations
-
 import datetime
 import difflib
 import os

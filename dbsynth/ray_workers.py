@@ -1,7 +1,5 @@
 """Workers on a Ray cluster. Everything a task needs travels with it, so no disk is shared."""
 
-from __future__ import annotations
-
 import logging
 import os
 import pickle
@@ -15,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from dbsynth.errors import DbsynthError, UsageError
-from dbsynth.workers import Item, Result, Shared, Workers, in_order
+from dbsynth.workers import Workers, in_order
 
 # Ray reads this when it is imported.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -85,7 +83,7 @@ class Cluster(Workers):
         self.jobs = jobs
         self._run = ray.remote(max_retries=RETRIES)(_run)
 
-    def map(
+    def map[Shared, Item, Result](
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
         work = ray.put(cloudpickle.dumps((function, shared)))

@@ -1,15 +1,13 @@
 """Marks the classes that a model file may hold."""
 
 from dataclasses import dataclass
-from typing import TypeVar, dataclass_transform
-
-T = TypeVar("T")
+from typing import dataclass_transform
 
 STORED: dict[str, type] = {}
 
 
 @dataclass_transform(frozen_default=True)
-def stored(cls: type[T]) -> type[T]:
+def stored[T](cls: type[T]) -> type[T]:
     """Make `cls` a frozen dataclass that is saved under its class name.
 
     Fields may hold None, bool, int, float, str, a StrEnum, tuples, dicts with text keys, NumPy arrays

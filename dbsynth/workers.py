@@ -1,7 +1,5 @@
 """One way to run independent tasks: inline, on this machine's cores, or on a Ray cluster."""
 
-from __future__ import annotations
-
 import ctypes
 import math
 import os
@@ -12,14 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from dbsynth.config import Config
-
-Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Outcome = TypeVar("Outcome", covariant=True)
 
 # Tasks in flight for each worker: one running and one waiting keeps it busy, and bounds memory.
 LOOK_AHEAD = 2
@@ -27,7 +20,7 @@ LOOK_AHEAD = 2
 WAKE_SECONDS = 0.2
 
 
-class Task(Protocol, Generic[Outcome]):
+class Task[Outcome](Protocol):
     def result(self) -> Outcome: ...
 
     def cancel(self) -> object: ...
@@ -38,7 +31,7 @@ class Workers:
 
     jobs = 1
 
-    def map(
+    def map[Shared, Item, Result](
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
         """Yield `function(shared, item)` for each item, in order.
@@ -49,7 +42,7 @@ class Workers:
         return (function(shared, item) for item in items)
 
 
-def in_order(tasks: Iterable[Task[Result]], jobs: int) -> Iterator[Result]:
+def in_order[Result](tasks: Iterable[Task[Result]], jobs: int) -> Iterator[Result]:
     """The results of `tasks`, each of which starts when it is pulled."""
     started: deque[Task[Result]] = deque()
     try:
@@ -67,7 +60,7 @@ def in_order(tasks: Iterable[Task[Result]], jobs: int) -> Iterator[Result]:
 
 
 @dataclass(frozen=True)
-class LocalTask(Generic[Result]):
+class LocalTask[Result]:
     future: Future[Result]
 
     def result(self) -> Result:
@@ -89,7 +82,7 @@ class Threads(Workers):
         self._busy: set[int] = set()
         self._stopped = False
 
-    def map(
+    def map[Shared, Item, Result](
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
         def start(item: Item) -> LocalTask[Result]:
@@ -97,7 +90,7 @@ class Threads(Workers):
 
         return in_order(map(start, items), self.jobs)
 
-    def _run(self, function: Callable[[Any, Any], Result], shared: object, item: object) -> Result:
+    def _run[Result](self, function: Callable[[Any, Any], Result], shared: object, item: object) -> Result:
         try:
             with self._lock:
                 if self._stopped:

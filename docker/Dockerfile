@@ -1,5 +1,5 @@
 # From the repository's root: docker build --file docker/Dockerfile --tag dbsynth .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # pg_dump must be at least as new as the source's server, and Debian's is 15.
 ARG POSTGRES_VERSION=18

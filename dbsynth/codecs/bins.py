@@ -1,7 +1,5 @@
 """Ordered tokens for whole numbers: one for each frequent value, and quantile bins for the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -178,7 +176,7 @@ def _frequent(units: Ints, values: Ints, codes: Ints, shared: Mask) -> Mask:
         return shared
     counts = np.bincount(codes)
     rest = len(units) - counts[shared].sum()
-    room = MAX_TOKENS - SPARE_TOKENS - 1 - min(-(-rest // BIN_ROWS), BODY_BINS // 2)
+    room = MAX_TOKENS - SPARE_TOKENS - 1 - min(-(-int(rest) // BIN_ROWS), BODY_BINS // 2)
     kept = values[shared]
     # Bins serve as well for a long, thinly filled run of neighbouring values, and tell less.
     thin = (

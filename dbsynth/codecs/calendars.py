@@ -1,7 +1,5 @@
 """What a moment keeps besides its place in time: its season, weekday, time of day and cadence."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dbsynth.codecs.bins import BIN_ROWS, SPARE_TOKENS, SURPRISE, Bins, common_step, fit_bins

@@ -1,7 +1,5 @@
 """Columns whose possible values the schema spells out: booleans, enums, sets and CHECKed lists."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

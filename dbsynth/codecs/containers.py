@@ -1,7 +1,5 @@
 """Arrays, multiranges and composites, taken apart into elements that have codecs of their own."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The choice of a codec for each column, and for each leaf inside one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

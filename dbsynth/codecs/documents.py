@@ -1,7 +1,5 @@
 """JSON and key-value maps: a tree of the shapes that k subjects share, with a codec at each leaf."""
 
-from __future__ import annotations
-
 import gc
 import json
 import re
@@ -71,7 +69,7 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 def _read_json(text: str) -> Any:
     try:
         return _DECODER.decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return MISSING
 
 

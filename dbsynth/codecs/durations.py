@@ -1,10 +1,7 @@
 """Times of day and intervals as microseconds."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -99,10 +96,7 @@ class IntervalRuler:
         return join(*parts, pc.if_else((left > 0) | (ticks == 0), seconds, ""))
 
 
-Duration = TypeVar("Duration", ClockAxis, IntervalRuler)
-
-
-def _measured(ruler: Duration, field: Field, ticks: Ints) -> Duration:
+def _measured[Duration: (ClockAxis, IntervalRuler)](ruler: Duration, field: Field, ticks: Ints) -> Duration:
     """The ruler with the source's step and the field's bounds."""
     common = int(np.gcd.reduce(ticks)) if ticks.any() else MINUTE
     step = next(step for step in STEPS if common % step == 0)

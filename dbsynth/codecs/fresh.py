@@ -1,7 +1,5 @@
 """The codec of values that are drawn afresh: only their shape is learned, never their content."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace

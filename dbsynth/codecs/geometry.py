@@ -1,7 +1,5 @@
 """Vectors and geometry, drawn afresh."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

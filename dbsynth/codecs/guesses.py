@@ -1,7 +1,5 @@
 """Believable numbers, moments and NULL shares for a column that has nothing to be learned from."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """The round numbers that people favour: whole hundreds, prices that end in 99, the top of the hour."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The contract of every codec: a column of text to tokens, and tokens to new text."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """Dates that are not written the ISO way: 20240501, 01.05.2024, 5/1/2024."""
 
-from __future__ import annotations
-
 import re
 
 import pyarrow as pa

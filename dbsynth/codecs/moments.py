@@ -1,7 +1,5 @@
 """Dates and timestamps as microseconds since 1970, written back in the column's own format."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Network addresses, from ranges that lead nowhere."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

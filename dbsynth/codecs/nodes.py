@@ -1,7 +1,5 @@
 """The tree of a JSON document or a map: parsed values to tokens, and tokens to text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain

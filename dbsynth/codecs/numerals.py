@@ -1,7 +1,5 @@
 """Numbers as ticks: exactly where they fit 62 bits, and by their leading digits where they do not."""
 
-from __future__ import annotations
-
 import math
 import re
 from contextlib import suppress

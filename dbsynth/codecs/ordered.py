@@ -1,7 +1,5 @@
 """The codec of every ordered column: numbers, moments, times of day and intervals."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from decimal import Decimal
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Ranges, as a lower bound and a width, so that none is ever inverted."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

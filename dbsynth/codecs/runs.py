@@ -1,7 +1,5 @@
 """What all containers share: runs of items, and a cap on the slots that one column shows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol

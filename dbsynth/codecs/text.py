@@ -1,7 +1,5 @@
 """Text: a token for each value that may be released, and one for each kind of value that is invented."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

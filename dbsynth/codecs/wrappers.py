@@ -1,7 +1,5 @@
 """Codecs made of other codecs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace

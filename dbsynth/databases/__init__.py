@@ -1,7 +1,5 @@
 """Everything that knows about a database engine. The rest of dbsynth sees only `interface`."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 from importlib import import_module
 

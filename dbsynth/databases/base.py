@@ -1,12 +1,10 @@
 """The portable Source, Build and Target. Each engine overrides only what differs."""
 
-from __future__ import annotations
-
 import shlex
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import pyarrow as pa
 
@@ -16,8 +14,6 @@ from dbsynth.display import counted, listing
 from dbsynth.errors import ConstraintError, DatabaseError, ModelFileError, TargetError
 from dbsynth.progress import Progress
 from dbsynth.schema import Column, ColumnType, Definition, ForeignKey, Kind, Schema, Table
-
-S = TypeVar("S", bound=Session)
 
 
 def text_table(names: Sequence[str], rows: Sequence[Sequence[str | None]]) -> pa.Table:
@@ -31,7 +27,7 @@ def another_run(name: str) -> TargetError:
     )
 
 
-class BaseSource(Source, Generic[S]):
+class BaseSource[S: Session](Source):
     # Keys in one IN list: few round trips, yet far below any server's limit on a statement's size.
     keys_per_query: ClassVar[int] = 5_000
 
@@ -127,7 +123,7 @@ class BaseSource(Source, Generic[S]):
         return f"({self.session.quote_all(names)}) IN ({listed})"
 
 
-class BaseBuild(Build, Generic[S]):
+class BaseBuild[S: Session](Build):
     def __init__(self, session: S, schema: Schema) -> None:
         self.session = session
         self.schema = schema
@@ -222,7 +218,7 @@ class BaseBuild(Build, Generic[S]):
             )
 
 
-class BaseTarget(Target, Generic[S]):
+class BaseTarget[S: Session](Target):
     def __init__(self, session: S, name: str, *, replace: str | None, existing: bool) -> None:
         self.session = session
         self.name = name  # what --replace must give

@@ -1,7 +1,5 @@
 """What the rest of dbsynth asks of a database. Rows are Arrow tables of strings (see `Kind`)."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager

@@ -1,7 +1,5 @@
 """Database addresses as people paste them."""
 
-from __future__ import annotations
-
 import os
 import re
 from urllib.parse import parse_qsl, unquote

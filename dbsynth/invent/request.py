@@ -1,7 +1,5 @@
 """What a caller asks to have invented, and the Arrow operations that every maker shares."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

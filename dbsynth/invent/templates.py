@@ -1,7 +1,5 @@
 """Spells values from templates: at random, or one to one from row numbers so that none repeats."""
 
-from __future__ import annotations
-
 import math
 import string
 from collections.abc import Sequence
@@ -164,7 +162,7 @@ class Templates:
     ) -> pa.StringArray:
         """Give each template a run of places as long as its share, or as its space if that is less."""
         quotas = np.zeros(len(spaces), np.int64)
-        while (missing := min(request.total, spaces.sum()) - quotas.sum()) > 0:
+        while (missing := np.minimum(request.total, spaces.sum()) - quotas.sum()) > 0:
             open_shares = shares * (quotas < spaces)
             bounds = np.rint(np.cumsum(open_shares) / open_shares.sum() * missing).astype(np.int64)
             quotas = np.minimum(quotas + np.diff(bounds, prepend=0), spaces)

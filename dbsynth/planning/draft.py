@@ -1,7 +1,5 @@
 """A table's plan while it is made: who produces each column, and which rules were taken or turned down."""
 
-from __future__ import annotations
-
 import graphlib
 import re
 from collections.abc import Mapping, Sequence

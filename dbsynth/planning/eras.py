@@ -4,8 +4,6 @@ A table with too few subjects gets its times from a fixed recent window. Its chi
 would be dragged into that window by a rule such as `store.opened <= sale.made`.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Plans a kept table: its own rows, scrubbed, with keys to synthesised tables left open."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Plans a table's links: the producers of their columns, and the restrictions on which parent they name."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Finds a forest that is held in paths alone, where `00010002` is a child of `0001` and no key says so."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Makes what is invented about a person suit what their row says of them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import replace

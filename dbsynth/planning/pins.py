@@ -1,7 +1,5 @@
 """Pinned rows: source rows that the application expects by key, such as user 1 or the default tenant."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Makes the plan: one producer for every column of every table."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The producers: each column has exactly one, which says where its values come from."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Decides whether a family's ordering column is laid out first, and on what timeline."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Puts the rows of each family in order, and finds the column that orders them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Finds the columns of a wide table whose released values would show who is in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from dbsynth.codecs.text import TextCodec

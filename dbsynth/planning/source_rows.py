@@ -1,7 +1,5 @@
 """The source's frames as the rules and the trainer see them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 

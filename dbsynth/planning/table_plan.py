@@ -1,7 +1,5 @@
 """What will happen to one table: immutable, and saved in the model file."""
 
-from __future__ import annotations
-
 from dataclasses import field
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Places along a series, where its values are not evenly spaced: trading days, survey years, months."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dbsynth.codecs.moments import DAY, month_starts, months_of

@@ -43,7 +43,7 @@ def is_sifted(tokens: Tokens, slot: Slot, released: int, subjects: Ints, k: int)
 def blur_rates(columns: Sequence[Tokens], slots: Sequence[Slot], subjects: Ints) -> np.ndarray:
     """For each slot, the share of subjects whose tokens must be blurred. The most telling slots pay most."""
     subjects = np.unique(subjects, return_inverse=True)[1]
-    room = _room(subjects.max(initial=0) + 1)
+    room = _room(int(subjects.max(initial=0)) + 1)
     if len(slots) <= room**2 or not len(subjects):
         return np.zeros(len(slots))
     leanings = np.array([_leaning(*pair, subjects) for pair in zip(columns, slots, strict=True)])

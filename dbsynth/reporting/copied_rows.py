@@ -1,7 +1,5 @@
 """Source rows that are in the target, whole or with only their personal cells masked."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -3,8 +3,6 @@
 Each is 1 - (2 max(0.5, AUC) - 1), averaged over folds: equation 4 of the RC-TGAN paper.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """Lays the tables out in rows, parents above children."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

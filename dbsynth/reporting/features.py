@@ -1,7 +1,5 @@
 """A table's rows as numbers that a classifier or a distance can use, coded alike on both sides."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What a report holds. Every string in here is a name, a fixed phrase or a released value."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum

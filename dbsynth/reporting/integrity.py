@@ -1,7 +1,5 @@
 """Whether the clone is a sound database: its schema, keys, rules and sizes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from statistics import median
 

@@ -4,8 +4,6 @@ A model is fitted to half of the subjects, with the clone's settings. Each subje
 scored by how near their rows lie to its synthetic ones. An AUC of 0.5 is a coin toss, and 1 is a copy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

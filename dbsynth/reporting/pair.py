@@ -1,7 +1,5 @@
 """Reads a source and its clone side by side, both under the source's names and structure."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 

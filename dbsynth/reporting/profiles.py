@@ -1,7 +1,5 @@
 """Real against synthetic, a column at a time. Every label and bound has passed the release rule."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

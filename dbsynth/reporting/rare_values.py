@@ -4,8 +4,6 @@ An invented `Smith` or `INV-0042` can equal a real one. To learn how often, a co
 of the subjects, and what it invents is compared with the values of the other half, which it never saw.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """`report`: the integrity, fidelity and privacy of a clone, measured against its source."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any
 

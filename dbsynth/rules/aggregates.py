@@ -1,7 +1,5 @@
 """A parent's COUNT or SUM of its children, exact or near."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Restrictions on a link: two paths that reach the same row or value, and two links that never do."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """A column that adds up to one total in every family."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

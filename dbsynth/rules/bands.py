@@ -1,7 +1,5 @@
 """A column that names the band which a number or a time falls in: a grade, a price tier, a week."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """One way to reach a row's cells and its ancestors', in the source and in the spool alike."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field

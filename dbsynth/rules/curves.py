@@ -1,7 +1,5 @@
 """A number that rises or falls with another alone: a price with its tax, a unit converted, a logarithm."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A number that is part of a date: its year, its weekday, its hour on a local clock."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones

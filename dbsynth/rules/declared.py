@@ -3,8 +3,6 @@
 Whatever is not understood here is passed over, since the target's engine judges every row anyway.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """SQL's four pattern languages as Python regular expressions."""
 
-from __future__ import annotations
-
 import re
 import warnings
 
@@ -33,7 +31,7 @@ def from_posix(pattern: str) -> str | None:
     try:
         with warnings.catch_warnings(action="error"):
             re.compile(f"(?:{pattern})")
-    except (re.error, Warning, OverflowError):
+    except re.error, Warning, OverflowError:
         return None
     return pattern
 

@@ -1,7 +1,5 @@
 """Reads limits, literals and orders out of a table's SQL conditions."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
@@ -46,7 +44,7 @@ ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^,{}\s][^,{}]*)')
 def _parse(sql: str, dialect: str) -> Node:
     try:
         return sqlglot.parse_one(f"({sql})", read=dialect)
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    except sqlglot.errors.SqlglotError, RecursionError:
         return exp.Null()
 
 

@@ -1,7 +1,5 @@
 """SQL constants in a column's text form, and the AND and OR of two sets of limits on them."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, time
@@ -57,7 +55,7 @@ def rank(text: str, type: ColumnType) -> Any:
             return time.fromisoformat(text).replace(tzinfo=None)
         if type.kind == Kind.INTERVAL and (parts := DURATION.fullmatch(text)):
             return sum(float(n or 0) * unit for n, unit in zip(parts.groups(), UNIT_SECONDS, strict=True))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     return None
 

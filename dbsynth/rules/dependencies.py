@@ -1,7 +1,5 @@
 """A column that another one fixes, or makes NULL."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Columns that describe a row's place in its forest: depth, root, path and nested-set bounds."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Sums and products within a row, and the time between two dates."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, combinations, permutations
 
@@ -135,7 +133,7 @@ def find_formulas(
     near = []
     for rule in candidates:
         ticks, valid = cells.ticks(rule.own)
-        telling = (ticks[valid] != ticks[valid][shuffled(valid.sum())]).sum()
+        telling = (ticks[valid] != ticks[valid][shuffled(int(valid.sum()))]).sum()
         if telling >= SUPPORT and not rule.broken(cells):
             yield rule
         elif telling >= FEWEST_FOR_NEAR and _missed(cells, rule) <= MOST_MISSED * telling:

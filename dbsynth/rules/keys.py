@@ -1,7 +1,5 @@
 """Unique keys that no one declared: a pair of links, or the owner and a column."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 

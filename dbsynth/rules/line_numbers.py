@@ -1,7 +1,5 @@
 """Line numbers within a family."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

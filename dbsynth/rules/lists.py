@@ -1,7 +1,5 @@
 """Self references that string each family into one list: the visit before, the next version."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dbsynth.arrays import count_distinct

@@ -1,7 +1,5 @@
 """`a <= b`: within a row, against a parent, or against the next sibling."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

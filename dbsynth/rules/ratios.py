@@ -1,7 +1,5 @@
 """A quotient or a product of two numbers, times a constant: an average, a percentage, a rate."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations, product

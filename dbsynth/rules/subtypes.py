@@ -1,7 +1,5 @@
 """Tables that extend one parent one to one and never the same row, and the column that says which did."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 

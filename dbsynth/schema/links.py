@@ -1,7 +1,5 @@
 """The table graph: each table's role, and the links that tie its rows to parent rows."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 from dbsynth.stored import stored

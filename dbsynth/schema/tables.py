@@ -1,7 +1,5 @@
 """Tables, their columns and their constraints. SQL held here is in the schema's dialect."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 

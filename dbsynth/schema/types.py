@@ -1,7 +1,5 @@
 """Column types, and the one text form that each kind's values take between source and target."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 from dbsynth.stored import stored

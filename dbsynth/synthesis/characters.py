@@ -5,8 +5,6 @@ blur what sets one apart, and a child's generator then meets mixtures that it ne
 the children's subjects share gets a token, as a kept table's row would. Its own columns are still drawn.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from dbsynth.planning.source_rows import SourceWorld

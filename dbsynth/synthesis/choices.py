@@ -1,7 +1,5 @@
 """Learns how rows choose the parents that do not own them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod

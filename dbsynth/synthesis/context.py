@@ -1,7 +1,5 @@
 """The context of a row: its place in its family, and the tokens of its ancestors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """How many children each parent has: the source's skew, scaled to the size asked for."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dbsynth.stored import stored

@@ -1,7 +1,5 @@
 """Fits a model to a target whose schema has moved on since the model was made."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Turns each table's source rows into a token matrix, with hidden columns for its children."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice

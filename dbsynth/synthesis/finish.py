@@ -1,7 +1,5 @@
 """The passes that need every table in the spool: late links, aggregates, and what is derived from them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

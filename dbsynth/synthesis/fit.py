@@ -1,7 +1,5 @@
 """`fit`: from a source to a model."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

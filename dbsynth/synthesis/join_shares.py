@@ -4,8 +4,6 @@ Where a few parents hold most of the children, it is otherwise luck which kinds 
 parent then selects a quite different share of the children.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fills the links that had to wait for their parents, under the constraints that read their columns."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sets out what each of a table's generators learns: its context, and the tokens to draw."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Gives every row of a table its parents, before its own columns are drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 

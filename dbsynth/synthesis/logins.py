@@ -1,7 +1,5 @@
 """`--login`: one random password for every account, and an account to try for each kind of role."""
 
-from __future__ import annotations
-
 import re
 import secrets
 from dataclasses import dataclass, field

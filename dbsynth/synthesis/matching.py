@@ -1,7 +1,5 @@
 """Finds parents for one link's rows, under its agreements and its unique keys."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 

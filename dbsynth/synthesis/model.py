@@ -1,7 +1,5 @@
 """The model: all that `sample` needs, and nothing that the privacy rules withhold."""
 
-from __future__ import annotations
-
 from dataclasses import field
 from functools import cached_property
 from itertools import accumulate

@@ -104,7 +104,7 @@ def suspecting(path: Location) -> Iterator[None]:
     """Around the use of a loaded model, whose checksum says nothing of whether its parts agree."""
     try:
         yield
-    except (DbsynthError, MemoryError, OSError):
+    except DbsynthError, MemoryError, OSError:
         raise
     except Exception as error:
         raise ModelFileError(

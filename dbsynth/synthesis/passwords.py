@@ -1,7 +1,5 @@
 """Hashes a password the way that a sample hash was made."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import re

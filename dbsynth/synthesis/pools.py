@@ -1,7 +1,5 @@
 """Matches children to parents by sorting both sides. No parents-by-children matrix is ever built."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dbsynth.arrays import Hashes, run_starts

@@ -1,7 +1,5 @@
 """Finds the rows of a batch that break a declared constraint: plain keys here, the rest by the engine."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Protocol

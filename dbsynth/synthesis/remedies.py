@@ -1,7 +1,5 @@
 """What a row tries when drawing it again has not been enough to meet a constraint."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,7 +1,5 @@
 """Draws and decodes one batch of rows. A pure function of its arguments, so it can run anywhere."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 

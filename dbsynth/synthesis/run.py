@@ -1,7 +1,5 @@
 """What the passes of one sampling run share: the spool so far, and what the target's keys allow."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`sample`: from a model, through the spool, into a target."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 

@@ -1,7 +1,5 @@
 """How many rows each table gets."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """Splices draws of the same rows together, so that groups of rows come nearer to their aims."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

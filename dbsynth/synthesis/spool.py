@@ -1,7 +1,5 @@
 """The spool: generated rows, held in memory-mapped Arrow files until the target is loaded."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterator, Sequence

@@ -3,8 +3,6 @@
 A generator sees the summaries but draws a row at a time, so its families scatter more than real ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 

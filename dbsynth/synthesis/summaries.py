@@ -1,7 +1,5 @@
 """Summaries: hidden columns of a parent that say what its children are like."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 
@@ -98,7 +96,7 @@ def _unusual(alike: float, sizes: Ints) -> float:
 
 def _pair_weights(sizes: Ints) -> np.ndarray:
     # Each family counts by its size, not by its pairs, so that one giant does not decide.
-    return (sizes > 1) / np.maximum(sizes - 1, 1) / max(sizes[sizes > 1].sum(), 1)
+    return (sizes > 1) / np.maximum(sizes - 1, 1) / max(int(sizes[sizes > 1].sum()), 1)
 
 
 def _alike_ranks(owners: Ints, sizes: Ints, ranks: np.ndarray) -> float:

@@ -1,7 +1,5 @@
 """Generates one table into the spool: links, then rows, redrawn until they meet the constraints."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace

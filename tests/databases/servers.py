@@ -61,7 +61,7 @@ class Server:
         while process.poll() is None and time.monotonic() < deadline:
             try:
                 return connect().close()
-            except (psycopg2.OperationalError, pymysql.OperationalError):
+            except psycopg2.OperationalError, pymysql.OperationalError:
                 time.sleep(0.1)
         raise self._failure(command)
 

@@ -67,7 +67,7 @@ class Column:
     type: Type
     nulls: float | None = None  # the share of NULLs, or None for NOT NULL
     suffix: str = ""
-    origin: "Column | None" = None  # for a link's column, the key column that its values start from
+    origin: Column | None = None  # for a link's column, the key column that its values start from
     pool: list | None = None
     free: bool = False  # no key or CHECK of its own decides its values
     generated: bool = False
@@ -89,7 +89,7 @@ class Column:
 @dataclass(eq=False)
 class Link:
     columns: list
-    parent: "Table"
+    parent: Table
     key: list
     nulls: float | None
     skew: float

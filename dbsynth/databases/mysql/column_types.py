@@ -1,7 +1,5 @@
 """From a column's definition to its `ColumnType`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from dbsynth.databases.mysql.layout import Layout, Part

@@ -150,7 +150,7 @@ def _option_file(named: str | None) -> dict[str, str]:
         parser.read_string("\n".join(map(str.strip, path.read_text("utf-8-sig").splitlines())))
     except OSError as error:
         raise UsageError(f"the option file {path} cannot be read: {error.strerror}.") from None
-    except (configparser.Error, UnicodeError):  # their text would quote a line, which may be the password
+    except configparser.Error, UnicodeError:  # their text would quote a line, which may be the password
         raise UsageError(f"the option file {path} is not UTF-8 with options under a [client] line.") from None
     options = {key: value for group in OPTION_GROUPS if group in parser for key, value in parser.items(group)}
     if options.get("password", "") is None:  # alone on its line, it asks the mysql client to prompt

@@ -1,7 +1,5 @@
 """The source's DDL, with nothing left in it that could reach the source."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Loading rows into a schema that the user's migrations built."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 

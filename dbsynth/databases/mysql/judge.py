@@ -1,7 +1,5 @@
 """Asks the server which rows it would refuse, in a temporary table that no other session sees."""
 
-from __future__ import annotations
-
 import re
 from itertools import count
 

@@ -1,7 +1,5 @@
 """A CREATE TABLE statement taken apart, so that it can be read, trimmed and put together again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property

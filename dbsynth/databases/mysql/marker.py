@@ -3,8 +3,6 @@
 DDL cannot be rolled back, so each step is written here before it is taken.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Table definitions from MySQL to MariaDB and back, changed only where the other would refuse them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import replace

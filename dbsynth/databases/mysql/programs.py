@@ -1,7 +1,5 @@
 """Views, routines, triggers and events, and how they are cut loose from the source."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Iterable

@@ -1,7 +1,5 @@
 """Building the source's schema in an empty or replaced database."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence

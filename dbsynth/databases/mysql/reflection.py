@@ -4,8 +4,6 @@ information_schema is no substitute: MySQL's garbles any expression that holds a
 MariaDB's leaves out periods and hides constraints from an account that can only read.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace

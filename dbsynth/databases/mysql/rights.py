@@ -1,7 +1,5 @@
 """What the account may do in its database. The server hides objects without a word, so this must be asked."""
 
-from __future__ import annotations
-
 import re
 
 from dbsynth.databases.mysql.session import MysqlSession

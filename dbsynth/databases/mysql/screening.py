@@ -4,8 +4,6 @@ They save sending the judge columns that no constraint mentions. A failed proof 
 column is then sent, and the server decides.
 """
 
-from __future__ import annotations
-
 import pyarrow as pa
 import pyarrow.compute as pc
 

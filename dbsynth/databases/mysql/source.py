@@ -1,7 +1,5 @@
 """Reading a database through one read-only snapshot."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -3,8 +3,6 @@
 The server's own text is edited in place and never regenerated, so that what is not understood survives.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cache

@@ -1,7 +1,5 @@
 """A database to build in: its lock, its refusals, and the fitting of a definition to its server."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
@@ -152,7 +150,7 @@ def _unpack(definition: Definition, schema: Schema) -> Blueprint:
         programs = [Program.from_text(text) for text in definition.sections["programs"]]
         chosen = {name: within(layouts[name], schema.tables) for name in schema.tables}
         (collation,) = definition.sections["collation"]
-    except (LookupError, StopIteration, TypeError, ValueError):
+    except LookupError, StopIteration, TypeError, ValueError:
         raise ModelFileError(
             "the model's definition of its schema is damaged.\nFit the model again."
         ) from None

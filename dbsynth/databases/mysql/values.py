@@ -1,7 +1,5 @@
 """Between each kind's text form and the SQL that reads or writes it, a whole column at a time."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 import pyarrow.compute as pc
 

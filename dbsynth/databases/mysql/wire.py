@@ -3,8 +3,6 @@
 This is the only file that touches PyMySQL's protected members.
 """
 
-from __future__ import annotations
-
 import ssl
 from collections.abc import Iterator
 from typing import Any
@@ -52,7 +50,7 @@ class Wire(pymysql.connections.Connection):
         while more:
             try:
                 rows, last = self._rows()
-            except (OSError, IndexError):
+            except OSError, IndexError:
                 self._force_close()
                 raise pymysql.OperationalError(CR.CR_SERVER_LOST, "Lost connection during query") from None
             if last[:1] == bytes([ERROR]):

@@ -1,7 +1,5 @@
 """Rows into a table, by LOAD DATA where the server allows it and by long INSERTs where not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reflection: a few queries for the whole catalog, however many tables there are."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -3,8 +3,6 @@
 A transaction holds a lock on everything that it creates or drops, in a table of fixed size.
 """
 
-from __future__ import annotations
-
 import secrets
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The source's DDL, sorted into the sections that a build runs."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 

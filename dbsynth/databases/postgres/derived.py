@@ -1,7 +1,5 @@
 """What follows from the loaded rows: the positions of sequences, and materialized views."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence

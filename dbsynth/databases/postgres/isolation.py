@@ -1,7 +1,5 @@
 """Taking out of the source's DDL whatever would let the target reach another system."""
 
-from __future__ import annotations
-
 import re
 
 from dbsynth.databases.postgres.pg_dump import Entry

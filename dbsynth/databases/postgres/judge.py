@@ -1,7 +1,5 @@
 """Asking the server which rows it would refuse, by inserting them where they will be rolled back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

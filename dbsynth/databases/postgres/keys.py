@@ -1,7 +1,5 @@
 """Many keys as one relation that the server can join with, without writing a table to hold them."""
 
-from __future__ import annotations
-
 from decimal import Decimal
 
 import pyarrow as pa

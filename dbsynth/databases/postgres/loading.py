@@ -1,7 +1,5 @@
 """What a build in a new schema and one in an existing schema share: judging, and loading by COPY."""
 
-from __future__ import annotations
-
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Filling a schema that migrations built, in one transaction, as its owner and no superuser."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 

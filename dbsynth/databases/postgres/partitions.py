@@ -1,7 +1,5 @@
 """The rows that a partitioned table accepts, as one condition."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from fractions import Fraction

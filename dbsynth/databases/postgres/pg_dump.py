@@ -1,7 +1,5 @@
 """Running pg_dump, and cutting its output into one entry for each object."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

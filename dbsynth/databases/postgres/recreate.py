@@ -1,7 +1,5 @@
 """Building a whole schema in the target: in one transaction, when the server has the locks for it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import psycopg2
 from psycopg2.extensions import TRANSACTION_STATUS_IDLE
@@ -19,7 +19,6 @@ from dbsynth.schema import Table
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
-T = TypeVar("T")
 
 OLDEST_RELEASE = 13
 CONNECT_SECONDS = 15  # libpq itself would wait for ever on an address that drops packets
@@ -144,10 +143,10 @@ class PostgresSession(Session):
         self.connection.close()
         self._socket.close()
 
-    def start(self, call: Callable[..., T], *arguments: Any) -> Future[T]:
+    def start[T](self, call: Callable[..., T], *arguments: Any) -> Future[T]:
         return self._driver.submit(call, *arguments)
 
-    def finish(self, work: Future[T]) -> T:
+    def finish[T](self, work: Future[T]) -> T:
         """Wait for the driver. Ctrl-C cancels the statement, so that the server stops too."""
         try:
             return work.result()

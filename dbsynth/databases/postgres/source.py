@@ -1,7 +1,5 @@
 """Reading a Postgres database from one read-only snapshot."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

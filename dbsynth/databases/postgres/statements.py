@@ -1,7 +1,5 @@
 """Running the source's DDL in a target that may lack its roles, its extensions or a superuser."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """A Postgres database to build in, and the reasons to refuse one."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager

@@ -1,7 +1,5 @@
 """Rows between Arrow and the server, as CSV through COPY."""
 
-from __future__ import annotations
-
 import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence

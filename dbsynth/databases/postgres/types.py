@@ -1,7 +1,5 @@
 """Postgres types as `ColumnType`, and the conditions that domains put on a column."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Loading a SQLite file: a new one, or the schema that one already has."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The objects in a SQLite file, and the definition that recreates them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property

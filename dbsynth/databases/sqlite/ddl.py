@@ -3,8 +3,6 @@
 A general SQL parser rejects much that SQLite accepts. Brackets and commas are all the structure needed here.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """SQLite's verdict on rows, taken in a private database that holds one table."""
 
-from __future__ import annotations
-
 import sqlite3
 from typing import Any
 

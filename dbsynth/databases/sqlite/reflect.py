@@ -1,7 +1,5 @@
 """A SQLite file's tables, columns and constraints."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby

@@ -1,7 +1,5 @@
 """A SQLite connection that can work on a schema made for an application's own functions and collations."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Reading a SQLite file."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -111,8 +109,8 @@ class SqliteSource(BaseSource[SqliteSession]):
                 read = packed(
                     self.as_text(c) if c.type.kind in inexact else self.session.quote(c.name) for c in columns
                 )
-            except (sqlite3.OperationalError, TypeError, ValueError):
+            except sqlite3.OperationalError, TypeError, ValueError:
                 read = packed(map(self.as_text, columns))
         except sqlite3.DataError:  # a column's text passed SQLite's limit of a gigabyte
             read = [column.combine_chunks() for column in super().select(columns, rest).columns]
-        return pa.table(list(map(values.shorten_reals, read, columns)), names=names)
+        return pa.table(list(map(values.shorten_reals, read, columns, strict=True)), names=names)

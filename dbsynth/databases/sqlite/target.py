@@ -1,7 +1,5 @@
 """A SQLite file as a target. It changes in one step, at the end, or not at all."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sqlite3
@@ -50,7 +48,7 @@ def _locked(path: Path) -> Iterator[SqliteSession]:
             lock.execute("BEGIN EXCLUSIVE")
             # A run that ended just now has removed the file that this one locked.
             held = os.path.samestat(opened, marker.stat())
-        except (sqlite3.OperationalError, FileNotFoundError):
+        except sqlite3.OperationalError, FileNotFoundError:
             held = False
         if not held:
             raise another_run(str(path))

@@ -1,7 +1,5 @@
 """A SQLite column's type: what it declares, corrected by what it holds, since nothing enforces the first."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Values between SQLite's five storage classes and their text form."""
 
-from __future__ import annotations
-
 import json
 import re
 

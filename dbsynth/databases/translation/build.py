@@ -1,7 +1,5 @@
 """A build that speaks the model's names and values on one side, and the target's on the other."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The name and type that each column takes in the target."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

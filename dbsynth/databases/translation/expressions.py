@@ -4,8 +4,6 @@ Only what means the same on every engine is carried. Types are followed through 
 that one engine coerces is an error in the next.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """A schema's tables, keys and indexes as another engine's DDL."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """How the engines differ, as far as a translated schema can tell."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from itertools import count

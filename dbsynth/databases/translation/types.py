@@ -1,7 +1,5 @@
 """The nearest type that another engine has."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Values of one engine's column, made fit for another's."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass

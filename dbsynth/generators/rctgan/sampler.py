@@ -54,7 +54,7 @@ class RowConditionalGan:
         require_context(context, follows, self.context_slots)
         return self._draw(context, follows, rng)[0]
 
-    def calibrated(self, context: Tokens, follows: Mask, rng: np.random.Generator) -> "RowConditionalGan":
+    def calibrated(self, context: Tokens, follows: Mask, rng: np.random.Generator) -> RowConditionalGan:
         """Shifts the output biases and the cuts until each token is as frequent as it was in training."""
         model, wanted = self, self.rows.unit_shares * len(context)
         for _ in range(CALIBRATION_ROUNDS):

@@ -46,7 +46,7 @@ class Features:
     width: int  # slots in a row
 
     @staticmethod
-    def of(table: Tokens, shapes: Table, subjects: Ints, k: int, width: int) -> "Features":
+    def of(table: Tokens, shapes: Table, subjects: Ints, k: int, width: int) -> Features:
         """Each subject's rows must lie together."""
         numbers = np.concatenate([[0], np.cumsum(subjects[1:] != subjects[:-1])]).astype(np.int32)
         return Features(table, shapes, persistence(table, numbers), numbers, int(k), width)
@@ -79,7 +79,7 @@ class Target:
     labels: int
 
     @staticmethod
-    def of(tokens: Tokens, slot: Slot, members: Ints) -> "Target":
+    def of(tokens: Tokens, slot: Slot, members: Ints) -> Target:
         labels = slot.labels if slot.ordered else slot.size
         order = np.arange(slot.size, dtype=np.int32)
         if labels > 2:

@@ -92,7 +92,7 @@ def _ranks(tally: Ints, labels: int) -> Floats:
     """Each ordered token's mid-rank, centred on 0, which is also what labels get."""
     ranks = np.zeros(len(tally))
     ordered = tally[labels:]
-    ranks[labels:] = (np.cumsum(ordered) - ordered / 2) / max(ordered.sum(), 1) - 0.5
+    ranks[labels:] = (np.cumsum(ordered) - ordered / 2) / max(int(ordered.sum()), 1) - 0.5
     return ranks
 
 

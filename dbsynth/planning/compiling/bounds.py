@@ -1,7 +1,5 @@
 """Orderings, each met by moving one of its columns, and the offsets that go with them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain

@@ -1,7 +1,5 @@
 """Columns that follow from their row and parents: copies, formulas and declared equations."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Columns that another one fixes, or makes NULL."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Rules that span rows: keys, line numbers, aggregates, places in a forest and subtypes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import replace

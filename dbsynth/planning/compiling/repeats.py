@@ -1,7 +1,5 @@
 """Columns that keep their very value from one sibling to the next, where a token stands for many values."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

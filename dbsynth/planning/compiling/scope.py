@@ -1,7 +1,5 @@
 """What a table's rules may read: its own columns, its parents' and its next sibling's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
