@@ -1,6 +1,7 @@
 """Fixtures that run one test against every engine."""
 
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,11 @@ from tests.databases.scratch import ENGINES, Scratch
 
 def pytest_addoption(parser):
     parser.addoption("--all-engines", action="store_true", help="fail, rather than skip, without a server")
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and the tests that send it would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_unconfigure():

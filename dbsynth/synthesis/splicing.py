@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from dbsynth.generators.validation import require
 from dbsynth.tokens import MAX_TOKENS, Ints, Tokens
 
 # What a term measures in each group: the mean score of its tokens, how many kinds there are, or how many
@@ -48,6 +49,9 @@ class Splicer:
         groups, first = np.empty((len(terms), len(kept)), np.int32), 0
         state = np.zeros((sum(len(term.aims) for term in terms), WEIGHT + 1))
         for at, term in enumerate(terms):
+            require(
+                all(0 <= slot < kept.shape[1] for slot in term.slots), "summaries"
+            )  # the kernel does not check
             layouts[at, : FIRST_SLOT + len(term.slots)] = (
                 term.kind,
                 len(term.centres),
@@ -105,7 +109,7 @@ def _move(draws: Tokens, old: Any, new: Any, start: int, stop: int, books: Books
                         cells[cell] += sign
                         total, count = total + (cells[cell] > 0) - (cells[cell] > sign), count + sign
                     else:
-                        score = scores[term, draws[side, row, slot]]
+                        score = scores[term, draws[side, row, slot] % MAX_TOKENS]
                         if not np.isnan(score):
                             total, count = total + sign * score, count + sign
             if (total or count or old == NONE) and (row + 1 == stop or groups[term, row + 1] != group):

@@ -1,4 +1,4 @@
-"""Draws each family several times, and keeps the draw that comes nearest to its parent's summaries.
+"""Draws each family several times, and keeps the stretches that come nearest to its parents' summaries.
 
 A generator sees the summaries but draws a row at a time, so its families scatter more than real ones.
 """
@@ -38,7 +38,7 @@ class Steering:
     key: tuple[int, ...] = ()  # slots whose tokens no two siblings share
     most_draws: int = MOST_DRAWS
     others: dict[str, tuple[Measure, ...]] = field(default_factory=dict)  # by link
-    large: bool = False  # the families
+    large: bool = False  # most families are
 
     def draws(self, cells: int) -> int:
         if not (self.measures or self.key or self.others):
@@ -68,21 +68,15 @@ class Steering:
     ) -> Iterator[Term]:
         own = Kin(families, aims, np.ones(len(aims)))
         for measures, by in [(self.measures, own), *((self.others[link], kin[link]) for link in kin)]:
+            # Each link pulls as hard in all, or a thousand products would outvote a hundred buyers.
+            weights = by.shares**2 * (len(aims) / len(by.aims))
             for measure, tokens in zip(measures, by.aims.T, strict=True):
                 # Anywhere within a summary's bin, or the families would crowd at its centre.
                 spread = rng.uniform(-0.5, 0.5, len(tokens)) * ~np.isin(tokens, measure.exact)
-                points, kind = (
-                    np.where(tokens > 0, tokens + spread, np.nan),
-                    MEAN if measure.scores is not None else KINDS,
-                )
+                points = np.where(tokens > 0, tokens + spread, np.nan)
+                kind = KINDS if measure.scores is None else MEAN
                 yield Term(
-                    kind,
-                    (measure.slot,),
-                    by.parents,
-                    points,
-                    by.shares**2 * (len(aims) / len(by.aims)),
-                    measure.centres,
-                    measure.scores,
+                    kind, (measure.slot,), by.parents, points, weights, measure.centres, measure.scores
                 )
         if self.key:
             yield Term(REPEATS, self.key, families, own.shares, own.shares, np.empty(0))

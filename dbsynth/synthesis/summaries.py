@@ -9,7 +9,7 @@ from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Slot, Tokens
 
 LEAST_SHARE = 0.05  # of a column's variation that lies between families
-LARGE_FAMILY = 32
+LARGE_FAMILY = 32  # rows
 PARENTS_PER_BIN, FEWEST_BINS, MOST_BINS = 10, 8, 48
 
 
