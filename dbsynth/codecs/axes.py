@@ -4,18 +4,20 @@ import re
 
 import pyarrow as pa
 
-from dbsynth.arrays import flat
+from dbsynth.arrays import flat, present
 from dbsynth.codecs.durations import ClockAxis, clock_axis
 from dbsynth.codecs.interface import Field
 from dbsynth.codecs.moments import MomentAxis, looks_like_moments, moment_axis
 from dbsynth.codecs.numerals import NUMBER, NUMERIC, NumberAxis, number_axis
-from dbsynth.codecs.strings import sample
+from dbsynth.codecs.strings import mostly, sample
+from dbsynth.privacy.content import matches
 from dbsynth.schema import Kind
 
 MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
 TEXT_MOMENTS = 0.9  # the share of a text column that must be dates before all of it is taken for dates
 
 _NAMED_MOMENT = re.compile(r"(_at|_on|[a-z]At|(^|_)date|[a-z]Date|[Tt]imestamp)$")
+_TIME = r"^\d\d:[0-5]\d(?::[0-5]\d)?$"
 _NUMBER = re.compile(NUMBER)
 
 
@@ -42,11 +44,18 @@ def holds_moments(field: Field, values: pa.StringArray) -> bool:
     return kind.kind in (*NUMERIC, Kind.TEXT, Kind.ANY) and looks_like_moments(values, share)
 
 
+def holds_times(field: Field, values: pa.StringArray) -> bool:
+    """Whether the column is times of day. SQLite has no type for them, and JSON none either."""
+    if field.type.kind != Kind.TEXT:
+        return field.type.kind == Kind.TIME
+    return mostly(values, _TIME, 1) and bool((matches(values, f"{_TIME}|^$") | ~present(values)).all())
+
+
 def find_axis(field: Field, values: pa.StringArray) -> NumberAxis | MomentAxis | ClockAxis | None:
     """The axis of a column of numbers, moments or times. With no values, the field alone decides."""
     values = flat(values)
     if holds_numbers(field, values):
         return number_axis(field, values)
-    if field.type.kind == Kind.TIME:
+    if holds_times(field, values):
         return clock_axis(field, values)
     return moment_axis(field, values) if holds_moments(field, values) else None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from dbsynth.arrays import flat, positions, present
-from dbsynth.codecs.axes import MOMENTS, holds_moments
+from dbsynth.codecs.axes import MOMENTS, holds_moments, holds_times
 from dbsynth.codecs.categories import fit_category, has_subjects
 from dbsynth.codecs.containers import fit_array, fit_composite
 from dbsynth.codecs.documents import OPENING, fit_document, holds_json
@@ -86,6 +86,8 @@ def _fit_written(field: Field, evidence: Evidence) -> Codec:
         return _fit_document(field, evidence)
     if holds_moments(field, values):
         return _fit_typed(field, evidence)
+    if holds_times(field, values):
+        return _fit_plain(field, evidence)
     if mostly(values, UUID) and matches(values, UUID).sum() == len(values) - values.null_count:
         return fit_fresh(field, evidence, uuid_maker)
     return fit_text(field, evidence)

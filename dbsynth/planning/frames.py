@@ -22,6 +22,7 @@ class Frame:
     whole: dict[str, Mask] = field(default_factory=dict)
     orphans: dict[str, int] = field(default_factory=dict)  # per link: rows read whose parent is missing
     rivals: list[Ints] = field(default_factory=list)  # others that each row could be about, or -1
+    personal: bool = False  # its subjects are known to be people
 
     def column(self, name: str) -> pa.StringArray:
         return self.values[name].combine_chunks()

@@ -5,9 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
+import pyarrow.compute as pc
+
 from dbsynth.planning.glance import Glance
 from dbsynth.planning.links import by_child
-from dbsynth.planning.matching import refers, stands_for_none
+from dbsynth.planning.matching import joined, refers, stands_for_none
 from dbsynth.planning.names import is_actor, is_position, is_stamp, names_one, singular, table_words, words
 from dbsynth.rules.forests import Forest
 from dbsynth.schema import Link, Role, Use
@@ -20,6 +22,7 @@ MOSTLY_FILLED = 0.5
 # A parent so many times smaller than that of another link this full is a category beside it: an airline
 # beside a plane. That many persons are never one.
 DWARFED, WELL_FILLED = 50, 0.75
+FEWEST_GROUPED = 10  # rows beyond the first of each group, or they could share their parent by chance
 
 # Words of a key that picks out one of a row's own children.
 _FAVOURITES = frozenset(
@@ -174,6 +177,18 @@ class _Planner:
             link.declared,
         )
 
+    def _heads_groups(self, link: Link, linked: set[str]) -> bool:
+        """Whether part of the primary key fixes the parent, as a basket's number does its buyer."""
+        key, rows = self.tables[link.child].primary_key, self.glance.rows[link.child]
+        numbers = [column for column in key if column not in linked]
+        if not numbers or len(numbers) == len(key) or not set(key).isdisjoint(link.columns):
+            return False
+        groups, pairs = (
+            pc.count_distinct(joined(rows.select(columns).columns), "all").as_py()
+            for columns in (numbers, [*numbers, *link.columns])
+        )
+        return bool(groups == pairs <= len(rows) - FEWEST_GROUPED)
+
     def owner(
         self, name: str, links: list[Link], level: Mapping[str, int], persons: Collection[str]
     ) -> Link | None:
@@ -215,6 +230,7 @@ class _Planner:
                 self.filled[link.name] >= NEARLY_FULL,
                 numbered,
                 link.parent not in wider,
+                self._heads_groups(link, linked),
                 any(unique.primary or rest - linked for unique, rest in zip(keys, rests, strict=True)),
                 singular(parent[-1]) in own_name,
                 link.parent in persons,  # one viewer's ratings are more alike than one film's

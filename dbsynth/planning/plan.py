@@ -30,7 +30,7 @@ from dbsynth.planning.kept_plan import plan_kept
 from dbsynth.planning.link_plan import plan_links
 from dbsynth.planning.personas import placed, plan_sex
 from dbsynth.planning.producers import Constant, Modelled, Serial
-from dbsynth.planning.series import plan_series
+from dbsynth.planning.series import plan_series, plan_trends
 from dbsynth.planning.siblings import arrange, family_links, natural_key
 from dbsynth.planning.sifting import sifted_beyond_limit
 from dbsynth.planning.source_rows import SourceWorld
@@ -43,7 +43,7 @@ from dbsynth.workers import open_workers
 RULE_KINDS = (
     *("all", "aggregate", "agreement", "back_link", "balance", "bands", "copy", "curve", "date_part"),
     *("distinct", "fixed", "formula", "key", "line_number", "markup", "ordering", "place", "presence"),
-    *("ratio", "root_link", "sibling", "span", "steps", "subtypes", "trail"),
+    *("ratio", "root_link", "sibling", "span", "steps", "subtypes", "trail", "trend"),
 )
 THREADED_ROWS = 20_000  # below this, fitting a codec is mostly Python, which threads do not speed up
 _KEY_NAME = re.compile(r"(id|key|no|num|nr)$", re.I)
@@ -228,6 +228,7 @@ def _plan_synthesised(
     settle_fixed(scope)
     plan_markups(scope, markups)
     series = plan_series(scope, heads, leader) if leader else None
+    plan_trends(scope, leader, series)
     return TablePlan(
         table,
         structure,

@@ -16,6 +16,7 @@ from dbsynth.rules.interface import Adjustment, Derivation, Tally
 from dbsynth.rules.line_numbers import LineNumber
 from dbsynth.rules.orderings import Bounds, Ordering
 from dbsynth.rules.references import Reference
+from dbsynth.rules.trends import Trend
 from dbsynth.stored import stored
 from dbsynth.tokens import Ints, Mask, Slot, Tokens
 
@@ -58,6 +59,11 @@ class Sheet(Cells):
 
     def text(self, operand: Operand) -> pa.StringArray:
         return self.given[operand.key]
+
+    @property
+    def follows(self) -> Mask:
+        """The rows that come straight after their previous sibling."""
+        return (self.positions > 0) & (np.diff(self.draw.rows, prepend=-2) == 1)
 
     def doubt(self, rows: Mask) -> None:
         self.doubtful |= rows
@@ -178,6 +184,7 @@ class Modelled:
     adjustments: tuple[Adjustment, ...] = ()
     bounds: Bounds | None = None
     repeats: float = 0.0  # the share of rows that take the previous sibling's value along with its tokens
+    trend: Trend | None = None
 
     @property
     def value_block(self) -> str:
@@ -238,6 +245,8 @@ class Modelled:
             values = self._repeat(values, tokens, sheet)
         if self.offset and ruled:
             values = self._shift(values, tokens, sheet)
+        if self.trend and not sheet.draw.attempt:
+            values = self.trend.sort(values, sheet.follows)
         for adjustment in self.adjustments if ruled else ():
             values = adjustment.adjust(values, sheet)
         if not self.bounds:
@@ -247,8 +256,8 @@ class Modelled:
 
     def _repeat(self, values: pa.StringArray, tokens: Tokens, sheet: Sheet) -> pa.StringArray:
         # One throw for the row, so that the parts of an address stay or change together.
-        same = (sheet.positions > 0) & (mix(sheet.draw.personas) / 2.0**64 < self.repeats)
-        same[1:] &= (tokens[1:] == tokens[:-1]).all(axis=1) & (np.diff(sheet.draw.rows) == 1)
+        same = sheet.follows & (mix(sheet.draw.personas) / 2.0**64 < self.repeats)
+        same[1:] &= (tokens[1:] == tokens[:-1]).all(axis=1)
         return values.take(np.maximum.accumulate(np.where(same, 0, np.arange(len(same)))))
 
     def _shift(self, values: pa.StringArray, tokens: Tokens, sheet: Sheet) -> pa.StringArray:

@@ -1,6 +1,7 @@
-"""Decides whether a family's ordering column is laid out first, and on what timeline."""
+"""Decides whether a family's ordering column is laid out first, on what timeline, and what rises with it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from dbsynth.planning.timelines import Grid, Months, Timeline
 from dbsynth.rules.bands import Bands
 from dbsynth.rules.cells import Operand, next_sibling
 from dbsynth.rules.dependencies import Fixed
+from dbsynth.rules.trends import find_trends
 from dbsynth.schema import Link, Use
 from dbsynth.tokens import Ints
 
@@ -65,6 +67,23 @@ def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | N
         # Such a table was sampled by rows and not by families, so its gaps are wider than the source's.
         return Series(own, ends, min(spacing, step), None, (producer.column, *fixed), timeline)
     return Series(own, ends, spacing, bins, (producer.column, *fixed), timeline, bool(cadence))
+
+
+def plan_trends(scope: Scope, leader: Operand | None, series: Series | None) -> None:
+    """Siblings are drawn in order, but each value anywhere in its bin, so a trend needs them sorted."""
+    draft, laid_out = scope.draft, series.columns if series else ()
+    free = {
+        producer.column: producer
+        for producer in map(draft.modelled, scope.operands)
+        if producer and producer.bins and not (producer.adjustments or producer.column in laid_out)
+    }
+    columns = [scope.operands[name] for name in free if not draft.constrained(name)]
+    trends = list(find_trends(scope.cells, columns)) if scope.rows.follows.any() else []
+    # The column that orders the families is a trend only beside another.
+    if any(trend.own is not leader for trend in trends):
+        for trend in filter(draft.allows, trends):
+            draft.producers[trend.column] = replace(free[trend.column], trend=trend)
+            draft.accept(trend, "holds in every source row; a row that is drawn again may break it")
 
 
 def _grid(scope: Scope, own: Operand, bins: Bins, ticks: Ints) -> Grid | None:

@@ -49,12 +49,14 @@ class SourceRows:
 
     def subjects_of(self, column: str, k: int) -> Ints:
         """Whose each cell is. All that their row labels as personal count as one subject's."""
-        values = self.frame.column(column)
-        subjects = strictest(values, self.frame.subjects, self.frame.rivals, k)
-        others = [rows for name, rows in self._labelled.items() if name != column]
-        if not others or not matches(values[:1000], r"[^\d.: -]").any():
-            return subjects
-        return np.where(np.any(others, axis=0), 0, subjects)
+        frame, others = self.frame, [rows for name, rows in self._labelled.items() if name != column]
+        if not others and not frame.rivals:
+            return frame.subjects
+        values = frame.column(column)
+        wordy = matches(values[:1000], r"[^\d.: -]").any()
+        # The sizes of one species of fish are no one's secret, and their bins need all their subjects.
+        subjects = strictest(values, frame.subjects, frame.rivals if wordy or frame.personal else (), k)
+        return np.where(np.any(others, axis=0), 0, subjects) if others and wordy else subjects
 
     def take(self, column: str, rows: Ints) -> pa.StringArray:
         return take(self.frame.values[column], rows)

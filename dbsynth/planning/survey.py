@@ -116,7 +116,7 @@ def _assemble(
         if others and not whose and subject == name and frame.total:
             whose = contact_column(glance, table)
         frame.subjects = subjects.number(name, ties, frame.parents, _own_numbers(frame, whose))
-        frame.rivals = subjects.rivals(name, ties, frame.parents)
+        frame.rivals, frame.personal = subjects.rivals(name, ties, frame.parents), subject in people
         own = [link for link in own if not _drop_rare_arm(link, frames, config.k)]
         if decision.role == Role.SYNTHESISE:
             own = with_tree(own, frame.parents)

@@ -169,6 +169,10 @@ def _lay_out(series: Series, producer: Modelled, sheet: Sheet, batch: Batch) -> 
         sums = np.cumsum(series.cadence.decode(sheet.tokens[GAP_BLOCK][:, 0], sheet.draw.rng) * follows)
         places = (places - sums)[~follows][family] + sums
     else:
+        if gaps := series.gaps:
+            # The lines of one basket share their moment, which two draws from one bin never would.
+            tied = follows & (gaps.exact & (gaps.lows == 0))[sheet.tokens[GAP_BLOCK][:, 0]]
+            places = places[np.maximum.accumulate(np.where(tied, 0, np.arange(len(tied))))]
         places = places[np.lexsort((places, family))]
     # A family too long for the source's range runs on past its end.
     spans = (np.bincount(family) - 1.0) * series.spacing

@@ -69,18 +69,18 @@ class Splicer:
         self.kept = self._draws[KEPT]
         _move(self._draws, NONE, KEPT, 0, len(kept), self._books)
 
-    def splice(self, fresh: Tokens, edges: Ints) -> None:
-        """Takes each stretch of `fresh`, from one edge to the next, that does better than the kept one."""
+    def splice(self, fresh: Tokens, edges: Ints, prices: np.ndarray) -> None:
+        """Takes each stretch of `fresh`, from one edge to the next, that gains more than its price."""
         self._draws[FRESH] = fresh
-        _splice(self._draws, edges, self._books)
+        _splice(self._draws, edges, prices, self._books)
 
 
 @njit(cache=True, nogil=True)
-def _splice(draws: Tokens, edges: Ints, books: Books) -> None:
+def _splice(draws: Tokens, edges: Ints, prices: np.ndarray, books: Books) -> None:
     kept, fresh = np.int64(KEPT), np.int64(FRESH)  # a constant would have `_move` compiled for it alone
     for stretch in range(len(edges) - 1):
         start, stop = edges[stretch], edges[stretch + 1]
-        if _move(draws, kept, fresh, start, stop, books) < 0:
+        if _move(draws, kept, fresh, start, stop, books) < -prices[stretch]:
             for row in range(start, stop):
                 for slot in range(draws.shape[2]):
                     draws[KEPT, row, slot] = draws[FRESH, row, slot]

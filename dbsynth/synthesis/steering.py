@@ -21,6 +21,8 @@ LARGE_FAMILY_CELLS, LARGE_FAMILY_DRAWS = 32_000_000, 4
 DATABASE_DRAWS, FEWEST_DRAWS = 3000, 8  # each draw has a fixed cost, so many tables share these out
 # The last draw is cut into this many stretches a family, of at most this many rows. Earlier ones are longer.
 STRETCHES, STRETCH_ROWS, HALVINGS = 8, 8, 6
+# Where two draws meet, a row does not follow from its sibling. This prices a family made all of seams.
+SEAM_PRICE = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Steering:
             return draw()
         splicer = Splicer(list(self._terms(np.cumsum(~follows) - 1, aims[~follows], kin, rng)), draw())
         for left in reversed(range(draws - 1)):
-            splicer.splice(draw(), _stretches(follows, 2 ** (HALVINGS * left / draws), rng))
+            splicer.splice(draw(), *_stretches(follows, 2 ** (HALVINGS * left / draws), rng))
         return splicer.kept
 
     def _terms(
@@ -82,8 +84,8 @@ class Steering:
             yield Term(REPEATS, self.key, families, own.shares, own.shares, np.empty(0))
 
 
-def _stretches(follows: Mask, times: float, rng: np.random.Generator) -> Ints:
-    """The edges of stretches that are so many times the shortest, and at most whole families."""
+def _stretches(follows: Mask, times: float, rng: np.random.Generator) -> tuple[Ints, np.ndarray]:
+    """The edges and prices of stretches that are so many times the shortest, and at most whole families."""
     firsts = np.flatnonzero(~follows)
     sizes = np.diff(firsts, append=len(follows))
     lengths = np.minimum(np.ceil(np.clip(sizes / STRETCHES, 1, STRETCH_ROWS) * times), sizes).astype(np.int64)
@@ -91,4 +93,6 @@ def _stretches(follows: Mask, times: float, rng: np.random.Generator) -> Ints:
     counts = -(-(sizes + shifts) // lengths)
     families = np.repeat(np.arange(len(sizes)), counts)
     places = run_places(run_starts(families))[0] * lengths[families] - shifts[families]
-    return np.append(firsts[families] + places.clip(0), len(follows))
+    edges = np.append(firsts[families] + places.clip(0), len(follows))
+    seams = np.append(follows, False)[edges].astype(float)
+    return edges, SEAM_PRICE * (seams[:-1] + seams[1:]) / sizes[families]

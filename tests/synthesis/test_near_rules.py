@@ -260,7 +260,8 @@ def test_a_quotient_or_a_scaled_product_follows_its_columns(cloned, formula, sql
     target = cloned(
         "a INT, b INT, c REAL", lambda r: (a := r.randrange(90, 9000), b := r.randrange(1, 90), formula(a, b))
     )
-    assert not target.rows(f"SELECT a, b, c FROM t WHERE ABS(c - {sql}) > 0.001")
+    # An exact half goes up. As a float it may lie a hair below, which newer SQLites round down.
+    assert not target.rows(f"SELECT a, b, c FROM t WHERE ABS(c - {sql.replace(',', ' + 1e-9,')}) > 0.001")
 
 
 @pytest.mark.parametrize("undefined", [None, 0])

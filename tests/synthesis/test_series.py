@@ -151,3 +151,58 @@ def test_the_dates_of_long_lists_do_not_pile_up_at_the_end(build, clone):
     target = clone(build("sqlite", ddl, pet=[(at,) for at in range(24)], visit=visits))
     assert target.rows("SELECT AVG(seen >= '2024-01-01') FROM visit")[0][0] < 0.1
     assert target.rows("SELECT COUNT(DISTINCT before_id) FROM visit") == [(len(visits) - 24,)]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_count_that_only_rises_or_falls_with_time_still_does(build, clone, sign):
+    r, rows = Random(3), []
+    for car in range(150):
+        day, miles = date(2020, 1, 1), r.randrange(100_000, 190_000)
+        for _ in range(r.randrange(2, 9)):
+            day, miles = day + timedelta(r.randrange(1, 200)), miles + sign * r.randrange(900)
+            rows.append((car, str(day), miles))
+    source = build(
+        "sqlite",
+        "CREATE TABLE car (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE mot (car_id INT REFERENCES car, day DATE, miles INT)",
+        car=[(car,) for car in range(150)],
+        mot=r.sample(rows, len(rows)),
+    )
+    wrong = "SELECT COUNT(*) FROM mot a JOIN mot b USING (car_id)"
+    wrong += f" WHERE a.day < b.day AND {sign} * (b.miles - a.miles) < 0"
+    assert clone(source).value(wrong) == 0
+
+
+def test_times_held_as_text_are_times_and_follow_the_line_numbers(build, clone):
+    r = Random(4)
+    minutes = [sorted(r.sample(range(300, 1400), 6)) for _ in range(60)]
+    source = build(
+        "sqlite",
+        "CREATE TABLE trip (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE halt (trip_id INT REFERENCES trip, seq INT, due TEXT)",
+        trip=[(trip,) for trip in range(60)],
+        halt=[(t, n, f"{m // 60:02}:{m % 60:02}") for t in range(60) for n, m in enumerate(minutes[t], 1)],
+    )
+    target = clone(source)
+    assert target.value("SELECT COUNT(*) FROM halt WHERE due IS strftime('%H:%M', due)") == 360
+    assert not target.rows(
+        "SELECT 1 FROM halt a JOIN halt b USING (trip_id) WHERE a.seq < b.seq AND a.due > b.due"
+    )
+
+
+def test_the_lines_of_a_basket_share_their_moment(build, clone):
+    r, rows = Random(5), []
+    for basket in range(1200):
+        moment = str(datetime(2024, 1, 1) + timedelta(seconds=r.randrange(30_000_000)))
+        rows += [(basket * 7919, item, basket % 60, moment) for item in r.sample(range(400), 5)]
+    source = build(
+        "sqlite",
+        """CREATE TABLE customer (id INTEGER PRIMARY KEY); CREATE TABLE item (id INTEGER PRIMARY KEY);
+           CREATE TABLE line (basket INT, item_id INT REFERENCES item, customer_id INT REFERENCES customer,
+             paid DATETIME, PRIMARY KEY (basket, item_id))""",
+        customer=[(i,) for i in range(60)],
+        item=[(i,) for i in range(400)],
+        line=rows,
+    )
+    target = clone(source)
+    assert 1000 < target.value("SELECT COUNT(DISTINCT customer_id || paid) FROM line") < 1500

@@ -53,7 +53,8 @@ def test_a_large_table_keeps_a_count_that_all_its_long_families_share(build, clo
     r = Random(2)
     source = build(
         "sqlite",
-        "CREATE TABLE kiosk (id INTEGER PRIMARY KEY); CREATE TABLE shift (kiosk_id INT REFERENCES kiosk, shut INT)",
+        "CREATE TABLE kiosk (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE shift (kiosk_id INT REFERENCES kiosk, shut INT)",
         kiosk=[(i,) for i in range(60)],
         shift=[(i, shut) for i in range(60) for shut in r.sample([0] * 300 + [1] * 100, 400)],
     )

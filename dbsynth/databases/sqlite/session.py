@@ -56,7 +56,7 @@ class SqliteSession(Session):
             )
         with self.doing(f'open "{path}"'):
             uri = f"{path.absolute().as_uri()}?{options}" if path else ""
-            super().__init__(sqlite3.connect(uri, wait, isolation_level=None, uri=True))
+            super().__init__(sqlite3.connect(uri, timeout=wait, isolation_level=None, uri=True))
         self.connection.text_factory = lambda data: data.decode(errors="replace")
         # SQLite has the REGEXP operator, and leaves it to each application to define.
         self.connection.create_function("regexp", 2, _regexp, deterministic=True)
