@@ -17,7 +17,7 @@ MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
 TEXT_MOMENTS = 0.9  # the share of a text column that must be dates before all of it is taken for dates
 
 _NAMED_MOMENT = re.compile(r"(_at|_on|[a-z]At|(^|_)date|[a-z]Date|[Tt]imestamp)$")
-_TIME = r"^\d\d:[0-5]\d(?::[0-5]\d)?$"
+_TIMES = (r"^\d\d:[0-5]\d$", r"^\d\d:[0-5]\d:[0-5]\d$")
 _NUMBER = re.compile(NUMBER)
 
 
@@ -48,7 +48,11 @@ def holds_times(field: Field, values: pa.StringArray) -> bool:
     """Whether the column is times of day. SQLite has no type for them, and JSON none either."""
     if field.type.kind != Kind.TEXT:
         return field.type.kind == Kind.TIME
-    return mostly(values, _TIME, 1) and bool((matches(values, f"{_TIME}|^$") | ~present(values)).all())
+    # All in one form, since text is compared as it is written.
+    return any(
+        mostly(values, form, 1) and (matches(values, f"{form}|^$") | ~present(values)).all()
+        for form in _TIMES
+    )
 
 
 def find_axis(field: Field, values: pa.StringArray) -> NumberAxis | MomentAxis | ClockAxis | None:

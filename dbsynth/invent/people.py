@@ -27,7 +27,7 @@ _WOMEN = listed(
     ж, 女, 女性, ms, mrs, miss, madam, frau, mme, mlle, madame, sra, srta"""
 )
 _MEN = listed(
-    """m, male, man, men, boy, männlich, homme, masculin, hombre, masculino, м, 男, 男性,
+    """m, h, male, man, men, boy, männlich, homme, masculin, hombre, masculino, м, 男, 男性,
     mr, sir, herr, monsieur, sr"""
 )
 
@@ -39,6 +39,8 @@ def _trait(request: Request, name: str) -> Hashes:
 def of_sex(personas: Hashes, said: pa.StringArray) -> Hashes:
     """The same personas, each of the sex that `said` names for it, if it names one."""
     words = pc.utf8_lower(pc.utf8_trim(said, " ."))
+    if pc.any(pc.equal(words, "h")).as_py():  # beside the H of hombre, M is mujer
+        words = pc.replace_substring_regex(words, "^m$", "f")
     women, men = (as_mask(pc.is_in(words, pa.array(sex))) for sex in (_WOMEN, _MEN))
     return (personas | women) & ~men.astype(np.uint64)
 

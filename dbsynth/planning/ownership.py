@@ -12,7 +12,7 @@ from dbsynth.planning.links import by_child
 from dbsynth.planning.matching import joined, refers, stands_for_none
 from dbsynth.planning.names import is_actor, is_position, is_stamp, names_one, singular, table_words, words
 from dbsynth.rules.forests import Forest
-from dbsynth.schema import Link, Role, Use
+from dbsynth.schema import Kind, Link, Role, Use
 from dbsynth.tokens import Ints
 
 # A nullable link this full is required in all but name.
@@ -20,7 +20,7 @@ NEARLY_FULL = 0.99
 # A link that fewer rows than this fill would leave most of them in the one family of the ownerless.
 MOSTLY_FILLED = 0.5
 # A parent so many times smaller than that of another link this full is a category beside it: an airline
-# beside a plane. That many persons are never one.
+# beside a plane.
 DWARFED, WELL_FILLED = 50, 0.75
 FEWEST_GROUPED = 10  # rows beyond the first of each group, or they could share their parent by chance
 
@@ -180,7 +180,11 @@ class _Planner:
     def _heads_groups(self, link: Link, linked: set[str]) -> bool:
         """Whether part of the primary key fixes the parent, as a basket's number does its buyer."""
         key, rows = self.tables[link.child].primary_key, self.glance.rows[link.child]
+        # A day in the key makes a series, which belongs to the rest of the key whoever entered it.
+        kinds = {column: self.tables[link.child].by_name[column].type.kind for column in key}
         numbers = [column for column in key if column not in linked]
+        if any(kinds[column] in (Kind.DATE, Kind.TIMESTAMP) for column in numbers):
+            return False
         if not numbers or len(numbers) == len(key) or not set(key).isdisjoint(link.columns):
             return False
         groups, pairs = (
@@ -226,11 +230,11 @@ class _Planner:
             return (
                 set(link.columns) == set(table.primary_key),
                 not is_actor(link.columns[-1]),
-                size * DWARFED > largest or (link.parent in persons and size >= DWARFED),
+                link.parent in persons and self._heads_groups(link, linked),
+                size * DWARFED > largest,
                 self.filled[link.name] >= NEARLY_FULL,
                 numbered,
                 link.parent not in wider,
-                self._heads_groups(link, linked),
                 any(unique.primary or rest - linked for unique, rest in zip(keys, rests, strict=True)),
                 singular(parent[-1]) in own_name,
                 link.parent in persons,  # one viewer's ratings are more alike than one film's

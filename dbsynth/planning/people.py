@@ -33,7 +33,10 @@ IDENTIFYING = 0.5
 SHORTEST_ENDING = 6
 # A nullable key this full says whose the rows are, as a required one does.
 USUALLY_FILLED = 0.9
+# A shorter table that only seems to hold people would leave its descendants nothing to learn from.
+FEWEST_LIKELY = 20
 
+_VOCABULARIES = ("standards", "places", "enumerations", "classes")
 _PARTIES = {"persons": Party.PERSON, "organisations": Party.ORGANISATION, "handlers": Party.HANDLER}
 
 
@@ -82,7 +85,7 @@ def likely_people(glance: Glance) -> list[str]:
         name
         for name, table in glance.schema.tables.items()
         if named_party(table) in (Party.PERSON, Party.HANDLER)
-        or (not _is_thing(table) and _identities(glance, table, by_value=False))
+        or (not is_thing(table) and _identities(glance, table, by_value=False))
     ]
 
 
@@ -95,7 +98,7 @@ def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
     detailed = set()
     for name, table in tables.items():
         party = named_party(table)
-        if not party and _is_thing(table):
+        if not party and is_thing(table):
             continue
         kinds = _identities(glance, table, by_value=name in referred and not party)
         if kinds:
@@ -106,8 +109,8 @@ def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
             people[name] = Party.PERSON
         elif singular(table_words(table)[-1]) == "account" and name in referred:
             people[name] = Party.ORGANISATION
-        elif party := _implied_party(table, incoming[name], outgoing[name]):
-            people[name] = party
+        elif glance.totals[name] >= FEWEST_LIKELY and _seems_people(table, incoming[name], outgoing[name]):
+            people[name] = Party.LIKELY
     return {
         name: party
         for name, party in people.items()
@@ -116,20 +119,22 @@ def find_people(glance: Glance, links: Iterable[Link]) -> dict[str, Party]:
     }
 
 
-def _implied_party(table: Table, incoming: list[Link], outgoing: list[Link]) -> Party | None:
-    """What a table of any name holds, going by its keys (`patient_no`) or its columns (`sex` and `age`)."""
+def _seems_people(table: Table, incoming: list[Link], outgoing: list[Link]) -> bool:
+    """Whether a table of any name has a person's key (`patient_no`), or a person's columns (`sex`, `age`)."""
+    if any(is_known(table_words(table)[-1], "vocabularies", entry) for entry in _VOCABULARIES):
+        return False
     linked = {column for link in outgoing for column in link.columns}
     for link in incoming:
         if len(link.columns) == 1 and link.parent_columns[0] not in linked and not is_actor(link.columns[0]):
             for target, mark in map(split_key, (*link.parent_columns, *link.columns)):
-                if mark and target and (party := party_of_word(target[-1])):
-                    return party
+                if mark and target and party_of_word(target[-1]) == Party.PERSON:
+                    return True
     # With a parent, such rows may as well be one person's visits.
-    traits = {word for name in table.by_name for word in words(name)} & known("people", "traits")
-    return Party.PERSON if incoming and not outgoing and len(traits) > 1 else None
+    traits = {"".join(words(name)) for name in table.by_name} & known("people", "traits")
+    return bool(incoming) and not outgoing and len(traits) > 1
 
 
-def _is_thing(table: Table) -> bool:
+def is_thing(table: Table) -> bool:
     head = table_words(table)[-1]
     endings = tuple(end for end in known("people", "things") if len(end) >= SHORTEST_ENDING)
     return is_known(head, "people", "things") or singular(head).endswith(endings)

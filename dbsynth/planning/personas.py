@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbsynth.codecs.interface import Field
@@ -12,8 +13,11 @@ from dbsynth.invent.hints import hinted_kind
 from dbsynth.invent.labels import home_country
 from dbsynth.planning.compiling.scope import Scope
 from dbsynth.planning.source_rows import SourceRows
+from dbsynth.privacy.content import matches
 from dbsynth.privacy.personal import words_of
 from dbsynth.privacy.release import released
+
+AT_HOME = 0.95  # with this share of rows in the locale's country, its towns serve for all
 
 _COUNTRIES, _STATES = ("country", "country_code", "country_code3"), ("state", "state_code")
 _KEY_ENDING = re.compile(r" (?:id|code)$")
@@ -51,6 +55,9 @@ def _names_other_places(field: Field, rows: SourceRows, k: int) -> bool:
         return False
     values = rows.frame.column(field.name)[: rows.frame.training]
     if hint in _STATES:
-        return len(released(values, rows.subjects_of(field.name, k)[: len(values)], k)) > 0
-    named = pc.utf8_lower(values.unique().drop_null()).to_pylist()
-    return not home_country(field.locale).issuperset(filter(None, named))
+        # An account's `state` is active or banned, in lower case.
+        shared = released(values, rows.subjects_of(field.name, k)[: len(values)], k)
+        return bool(matches(shared, "^[^a-z]").any())
+    named = pc.utf8_lower(values.drop_null())
+    home = pc.is_in(named, pa.array(["", *home_country(field.locale)]))
+    return len(named) > 0 and pc.mean(home).as_py() < AT_HOME

@@ -228,7 +228,7 @@ def _plan_synthesised(
     settle_fixed(scope)
     plan_markups(scope, markups)
     series = plan_series(scope, heads, leader) if leader else None
-    plan_trends(scope, leader, series)
+    plan_trends(scope, heads, leader, series)
     return TablePlan(
         table,
         structure,

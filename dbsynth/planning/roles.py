@@ -178,17 +178,7 @@ def _vocabulary_list(table: Table) -> str | None:
         return "enumerations"
     if re.search(r"...(?:category|kategorien?|class|level)$", singular(head)):
         return "classes"
-    marked = len(parts) > 1 and markers.intersection((parts[0], parts[-1]))
-    return "classes" if marked or _explains_codes(table) else None
-
-
-def _explains_codes(table: Table) -> bool:
-    """Whether a table holds nothing but codes and what they mean, as `(fd_cd, fd_desc)` does."""
-    if len(table.loaded) != 2 or len(table.primary_key) != 1:
-        return False
-    code, meaning = sorted(table.loaded, key=lambda column: column.name not in table.primary_key)
-    coded = code.type.kind == Kind.TEXT and split_key(code.name)[1] in ("code", "cd", "cod", "codigo")
-    return coded and words(meaning.name)[-1] in known("vocabularies", "meanings")
+    return "classes" if len(parts) > 1 and markers.intersection((parts[0], parts[-1])) else None
 
 
 def _stands_alone(table: Table, entry: str, total: int) -> bool:

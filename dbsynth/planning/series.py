@@ -9,6 +9,7 @@ from dbsynth.arrays import count_distinct
 from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.planning.compiling.bounds import ON_GRID
 from dbsynth.planning.compiling.scope import Scope
+from dbsynth.planning.producers import Numbered
 from dbsynth.planning.siblings import natural_key
 from dbsynth.planning.table_plan import Series
 from dbsynth.planning.timelines import Grid, Months, Timeline
@@ -69,7 +70,7 @@ def plan_series(scope: Scope, heads: Sequence[Link], own: Operand) -> Series | N
     return Series(own, ends, spacing, bins, (producer.column, *fixed), timeline, bool(cadence))
 
 
-def plan_trends(scope: Scope, leader: Operand | None, series: Series | None) -> None:
+def plan_trends(scope: Scope, heads: Sequence[Link], leader: Operand | None, series: Series | None) -> None:
     """Siblings are drawn in order, but each value anywhere in its bin, so a trend needs them sorted."""
     draft, laid_out = scope.draft, series.columns if series else ()
     free = {
@@ -77,10 +78,19 @@ def plan_trends(scope: Scope, leader: Operand | None, series: Series | None) -> 
         for producer in map(draft.modelled, scope.operands)
         if producer and producer.bins and not (producer.adjustments or producer.column in laid_out)
     }
-    columns = [scope.operands[name] for name in free if not draft.constrained(name)]
+    columns = [
+        o
+        for o in map(scope.operands.__getitem__, free)
+        if o is leader or not draft.constrained(o.column or "")
+    ]
     trends = list(find_trends(scope.cells, columns)) if scope.rows.follows.any() else []
+    if leader:
+        in_order = bool(series) or any(trend.own is leader for trend in trends)
+    else:  # by their line numbers, or by new serial keys
+        numbered = any(isinstance(producer, Numbered) for producer in draft.producers.values())
+        in_order = numbered or not natural_key(draft, heads)
     # The column that orders the families is a trend only beside another.
-    if any(trend.own is not leader for trend in trends):
+    if in_order and any(trend.own is not leader for trend in trends):
         for trend in filter(draft.allows, trends):
             draft.producers[trend.column] = replace(free[trend.column], trend=trend)
             draft.accept(trend, "holds in every source row; a row that is drawn again may break it")

@@ -17,7 +17,7 @@ from dbsynth.planning.keys import discover
 from dbsynth.planning.links import given_links, named_apart
 from dbsynth.planning.names import is_actor
 from dbsynth.planning.ownership import arrange, with_tree
-from dbsynth.planning.people import contact_column, find_people, likely_people, person_key
+from dbsynth.planning.people import contact_column, find_people, is_thing, likely_people, person_key
 from dbsynth.planning.polymorphic import QUALIFIED, UNNAMED, settle_arms
 from dbsynth.planning.reading import read_frames
 from dbsynth.planning.roles import Decision, configured, decide_roles, is_history, is_transient
@@ -103,7 +103,8 @@ def _assemble(
     links = settle_arms(
         _without_empty(glance, links, roles), {name for name in roles if roles[name] == Role.KEEP}
     )
-    arranged = arrange(glance, links, roles, {name for name in people if people[name] == Party.PERSON})
+    persons = {name for name, party in people.items() if party in (Party.PERSON, Party.LIKELY)}
+    arranged = arrange(glance, links, roles, persons)
     frames = read_frames(glance, arranged, roles, done)
     subjects = Subjects(people, glance.totals, config.k)
     tables = {}
@@ -116,7 +117,8 @@ def _assemble(
         if others and not whose and subject == name and frame.total:
             whose = contact_column(glance, table)
         frame.subjects = subjects.number(name, ties, frame.parents, _own_numbers(frame, whose))
-        frame.rivals, frame.personal = subjects.rivals(name, ties, frame.parents), subject in people
+        frame.rivals = subjects.rivals(name, ties, frame.parents, lambda t: is_thing(glance.schema.tables[t]))
+        frame.personal = subject in people
         own = [link for link in own if not _drop_rare_arm(link, frames, config.k)]
         if decision.role == Role.SYNTHESISE:
             own = with_tree(own, frame.parents)

@@ -1,6 +1,6 @@
 """Whose data each row is. The privacy threshold counts subjects, never rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 
 import numpy as np
@@ -20,6 +20,7 @@ class Party(Enum):
 
     PERSON = "person"
     ORGANISATION = "organisation"
+    LIKELY = "likely"  # persons, going only by a key to them or by their columns
     HANDLER = "handler"  # staff, doctors, suppliers, authors: they serve others
 
 
@@ -54,10 +55,10 @@ class Subjects:
         self.table_of[table] = subject
         return subject
 
-    def _rank(self, name: str) -> tuple[bool, int]:
+    def _rank(self, name: str) -> tuple[bool, bool, int]:
         # One patient seen by five doctors is still one patient, even where doctors are the more numerous.
         served = self._people[name] != Party.HANDLER and self._totals[name] >= self._k
-        return served, self._totals[name]
+        return served, self._people[name] != Party.LIKELY, self._totals[name]
 
     def number(self, table: str, links: Sequence[Link], parents: Mapping[str, Ints], own: Ints) -> Ints:
         """Each row's subject, from 0 up. `own` numbers the rows that turn out to be no one else's."""
@@ -67,8 +68,9 @@ class Subjects:
         reached = numbers = own
         if subject != table:
             reached = np.full(len(own), -1, np.int64)
-            for way in self._ways(subject, links, parents):
-                reached = _fill(reached, way)
+            for link in links:
+                if self.table_of[link.parent] == subject:
+                    reached = _fill(reached, self._reach(link, parents))
             numbers = reached
             others = [link for link in links if self.table_of[link.parent] in self._people]
             for link in others:
@@ -85,25 +87,25 @@ class Subjects:
     def _reach(self, link: Link, parents: Mapping[str, Ints]) -> Ints:
         return follow(self._reached[link.parent], parents[link.name])
 
-    def _ways(self, subject: str, links: Sequence[Link], parents: Mapping[str, Ints]) -> list[Ints]:
-        """Whom each link to the subject table reaches. The first that reaches someone counts."""
-        links = [link for link in links if self.table_of[link.parent] == subject]
-        ways = [self._reach(link, parents) for link in links]
-        if len(links) > 1 and links[0].parent != subject:
-            # A comment is its writer's, and not that of the fewer people whose posts get comments.
-            direct = [way for link, way in zip(links, ways, strict=True) if link.parent == subject]
-            ways.insert(0, max([ways[0], *direct], key=_count))
-        return ways
-
-    def rivals(self, table: str, links: Sequence[Link], parents: Mapping[str, Ints]) -> list[Ints]:
-        """Who else each row could be about: a message's other party, or any ancestor if none is people."""
+    def rivals(
+        self, table: str, links: Sequence[Link], parents: Mapping[str, Ints], is_thing: Callable[[str], bool]
+    ) -> list[Ints]:
+        """Who else each row could be about: a message's other party, or an ancestor that may be people."""
         subject = self.table_of[table]
         if subject == table or len(links) < 2:
             return []
-        links = [k for k in links if self.table_of[k.parent] == subject or subject not in self._people]
-        ways = (self._reach(link, parents) for link in links)
-        own = self._reached[table]
-        return [way for way in ways if ((way != own) & (way >= 0)).any() and not self._is_tiny(_count(way))]
+
+        def may_be_people(other: str) -> bool:
+            unknown = subject not in self._people and not is_thing(other)
+            return other == subject or unknown or self._people.get(other) == Party.LIKELY
+
+        ways = (self._reach(link, parents) for link in links if may_be_people(self.table_of[link.parent]))
+        return [
+            way
+            for way in ways
+            if ((way != self._reached[table]) & (way >= 0)).any()
+            and not self._is_tiny(count_distinct(way[way >= 0]))
+        ]
 
 
 def strictest(values: pa.StringArray, subjects: Ints, rivals: Sequence[Ints], k: int) -> Ints:
@@ -117,10 +119,6 @@ def strictest(values: pa.StringArray, subjects: Ints, rivals: Sequence[Ints], k:
         # A row that reaches no rival speaks for its own subject.
         narrow |= subject_counts(firsts, np.where(rival < 0, -1 - subjects, rival), len(values)) < k
     return np.where((firsts >= 0) & (shared & narrow)[firsts], subjects[firsts], subjects)
-
-
-def _count(reached: Ints) -> int:
-    return count_distinct(reached[reached >= 0])
 
 
 def _fill(numbers: Ints, others: Ints) -> Ints:

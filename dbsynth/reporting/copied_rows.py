@@ -6,7 +6,7 @@ import numpy as np
 
 from dbsynth.arrays import Hashes, hash_rows, hash_text, mix, stream
 from dbsynth.display import counted
-from dbsynth.planning.producers import Modelled
+from dbsynth.planning.producers import Modelled, modelled
 from dbsynth.privacy.release import subject_counts
 from dbsynth.reporting.chance import beyond_chance
 from dbsynth.reporting.findings import Check, Finding
@@ -25,6 +25,9 @@ def check_copied_rows(pair: Pair) -> Check:
     for name, plan in pair.plans.items():
         size = len(pair.synthetic[name].values)
         if plan.structure.role != Role.SYNTHESISE or not size or not len(pair.real[name].values):
+            continue
+        # Rows that follow from their own number alone are the same in any clone.
+        if not any(modelled(p) or any(operand.path for operand in p.operands) for p in plan.producers):
             continue
         compared += size
         free = [p for p in plan.producers if isinstance(p, Modelled) and not p.adjustments]

@@ -80,3 +80,9 @@ def check_contract(kind, seed):
 def test_no_column_stops_a_run(kind):
     for seed in range(12):
         check_contract(kind, 100 * list(Kind).index(kind) + seed)
+
+
+def test_times_written_in_two_forms_keep_them():
+    values = ["09:00", "17:30"] * 200 + ["09:00:00"]
+    codec = fit(field_of(Kind.TEXT), values)
+    assert set(decode(codec, codec.encode(text(values)))) == {"09:00", "17:30"}

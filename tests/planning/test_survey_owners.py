@@ -140,9 +140,9 @@ def test_people_are_known_by_a_key_to_them_or_by_their_traits_and_own_their_rows
         tmp_path,
         {
             table: numbered("a" * 60, "b" * 60),
-            "goods (id INTEGER PRIMARY KEY)": keys(4000),
+            "goods (id INTEGER PRIMARY KEY)": keys(400),
             f"sale (g INT NOT NULL REFERENCES goods, {key} INT NOT NULL REFERENCES {name})": [
-                *zip(picks(range(1, 4001), 500), picks(range(1, 61), 500), strict=True)
+                *zip(picks(range(1, 401), 500), picks(range(1, 61), 500), strict=True)
             ],
         },
     )
@@ -150,13 +150,44 @@ def test_people_are_known_by_a_key_to_them_or_by_their_traits_and_own_their_rows
     assert (structure.tables["sale"].subject, uses(structure, "sale")[0]) == (name, (key, Use.OWNER))
 
 
-def test_a_comment_is_its_writers_where_few_people_post(tmp_path):
+@pytest.mark.parametrize(
+    ("table", "size", "key"),
+    [
+        ("toys (id INTEGER PRIMARY KEY, gender TEXT, age_group TEXT)", 300, "x"),
+        ("sizes (id INTEGER PRIMARY KEY, gender TEXT, age TEXT)", 300, "x"),
+        ("apps (id INTEGER PRIMARY KEY, a TEXT, b TEXT)", 3, "client_id"),
+    ],
+)
+def test_things_are_not_taken_for_people(tmp_path, table, size, key):
+    name = table.split()[0]
+    tables = {table: numbered("a" * size, "b" * size), f"sale ({key} INT REFERENCES {name})": keys(3) * 9}
+    assert not surveyed(database(tmp_path, tables))[0].tables[name].people
+
+
+def test_a_table_that_only_seems_to_hold_people_yields_to_one_that_plainly_does(tmp_path):
     url = database(
         tmp_path,
         {
-            "users (id INTEGER PRIMARY KEY)": keys(30),
-            "post (id INTEGER PRIMARY KEY, user_id INT NOT NULL)": numbered([1, 2] * 20),
-            "post_comment (post_id INT NOT NULL, user_id INT NOT NULL)": [(1, 5), (2, 5), (1, 6), (2, 7)],
+            "pets (id INTEGER PRIMARY KEY, sex TEXT, age TEXT)": numbered("a" * 300, "b" * 300),
+            "customers (id INTEGER PRIMARY KEY)": keys(30),
+            "sale (pet_id INT, customer_id INT)": [(n, 1 + n % 30) for n in range(1, 301)],
         },
     )
-    assert surveyed(url)[1]["post_comment"].subjects.tolist() == [0, 0, 1, 2]
+    assert surveyed(url)[0].tables["sale"].subject == "customers"
+
+
+@pytest.mark.parametrize(("kind", "owner"), [("INT", "user_id"), ("DATE", "stock_id")])
+def test_a_person_owns_the_rows_that_a_number_in_the_key_groups_but_not_a_series(tmp_path, kind, owner):
+    url = database(
+        tmp_path,
+        {
+            "users (id INTEGER PRIMARY KEY)": keys(10),
+            "stock (id INTEGER PRIMARY KEY)": keys(30),
+            f"quote (n {kind}, stock_id INT NOT NULL, user_id INT NOT NULL, PRIMARY KEY (n, stock_id))": [
+                (n if kind == "INT" else f"2024-03-{n + 1:02}", stock, 1 + n % 10)
+                for n in range(20)
+                for stock in range(1, 31)
+            ],
+        },
+    )
+    assert uses(surveyed(url)[0], "quote")[0] == (owner, Use.OWNER)

@@ -106,13 +106,12 @@ def test_a_table_left_empty_cannot_be_required(tmp_path):
     assert frames["visit"].total == len(frames["visit"].values) == 0
 
 
-@pytest.mark.parametrize(("label", "role"), [("fd_desc", Role.KEEP), ("fd_name", Role.SYNTHESISE)])
-def test_codes_and_their_descriptions_are_kept_under_any_name(tmp_path, label, role):
+def test_codes_and_descriptions_alone_make_no_vocabulary(tmp_path):
     url = database(
         tmp_path,
         {
-            f"fdgrp (fd_cd TEXT PRIMARY KEY, {label} TEXT)": [("A1", "dairy"), ("B2", "spices")],
-            "food (id INTEGER PRIMARY KEY, fd_cd TEXT REFERENCES fdgrp)": [(1, "A1"), (2, "A1")],
+            "matters (code TEXT PRIMARY KEY, description TEXT)": [("A1", "a divorce"), ("B2", "a will")],
+            "hours (id INTEGER PRIMARY KEY, code TEXT REFERENCES matters)": [(1, "A1"), (2, "A1")],
         },
     )
-    assert surveyed(url)[0].tables["fdgrp"].role == role
+    assert surveyed(url)[0].tables["matters"].role == Role.SYNTHESISE

@@ -39,6 +39,17 @@ def test_a_true_clone_passes_every_check(gym_report):
     assert json.loads(json.dumps(gym_report.as_dict()))["kept"] == ["schema_migrations"]
 
 
+def test_rows_that_only_repeat_their_number_are_no_copy(new_database):
+    source = new_database(
+        "sqlite",
+        f"CREATE TABLE slots (id INTEGER PRIMARY KEY, place INT);"
+        f"INSERT INTO slots SELECT n, n FROM {HUNDRED}",
+    )
+    target = new_database("sqlite")
+    dbsynth.clone(source.url, target.url, seed=1)
+    assert dbsynth.report(source.url, target.url).passed
+
+
 def test_a_plain_copy_leaks(gym):
     report = dbsynth.report(gym, gym, attack=False)
     assert report.verdict == "The target leaks source data."

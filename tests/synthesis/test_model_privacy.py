@@ -144,3 +144,28 @@ def test_a_value_of_one_row_of_any_ancestor_is_withheld_where_none_is_known_to_b
     )
     written = output(source)
     assert (b"zelquirk" in written, b"north" in written) == (False, True)
+
+
+def test_what_one_of_a_few_posters_leaves_in_many_peoples_comments_is_withheld(build, output):
+    source = build(
+        "sqlite",
+        f"""{USERS} CREATE TABLE post (id INTEGER PRIMARY KEY, user_id INT NOT NULL);
+            CREATE TABLE post_comment (post_id INT NOT NULL, user_id INT NOT NULL, topic TEXT)""",
+        users=PEOPLE,
+        post=[(i, i % 15) for i in range(150)],
+        post_comment=[(i % 150, i % 97, "weather" if i % 15 else "zelquirk") for i in range(900)],
+    )
+    written = output(source)
+    assert (b"zelquirk" in written, b"weather" in written) == (False, True)
+
+
+def test_a_label_of_a_few_warehouses_is_no_ones_secret(build, output):
+    source = build(
+        "sqlite",
+        "CREATE TABLE zorb (id INTEGER PRIMARY KEY); CREATE TABLE warehouse (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE move (a INT NOT NULL REFERENCES zorb, b INT NOT NULL REFERENCES warehouse, way TEXT)",
+        zorb=[(i,) for i in range(200)],
+        warehouse=[(i,) for i in range(40)],
+        move=[(i % 200, i % 37, "road" if i % 37 else "hovercraft") for i in range(900)],
+    )
+    assert b"hovercraft" in output(source)

@@ -13,7 +13,8 @@ REAL_TOWNS = set(towns("en_US", None).city.to_pylist())
 
 
 @pytest.mark.parametrize(
-    ("column", "woman", "man"), [("gender", "female", "male"), ("sex", "F", "M"), ("title", "Mrs.", "Mr.")]
+    ("column", "woman", "man"),
+    [("gender", "female", "male"), ("sex", "F", "M"), ("sexo", "M", "H"), ("title", "Mrs.", "Mr.")],
 )
 def test_a_first_name_is_of_the_rows_sex(build, clone, column, woman, man):
     r = Random(1)
@@ -47,6 +48,7 @@ def test_seeded_names_and_titles_are_of_the_rows_sex(new_database):
     ("column", "values", "real"),
     [
         ("country", ["USA"], True),
+        ("state", ["active", "banned"], True),
         ("country", ["France", "Peru"], False),
         ("province", ["Jura", "Ain"], False),
     ],

@@ -160,11 +160,12 @@ def test_a_count_that_only_rises_or_falls_with_time_still_does(build, clone, sig
         day, miles = date(2020, 1, 1), r.randrange(100_000, 190_000)
         for _ in range(r.randrange(2, 9)):
             day, miles = day + timedelta(r.randrange(1, 200)), miles + sign * r.randrange(900)
-            rows.append((car, str(day), miles))
+            rows.append((car, str(day), miles, str(day + timedelta(r.randrange(300, 400)))))
     source = build(
         "sqlite",
         "CREATE TABLE car (id INTEGER PRIMARY KEY);"
-        "CREATE TABLE mot (car_id INT REFERENCES car, day DATE, miles INT)",
+        "CREATE TABLE mot (car_id INT REFERENCES car, day DATE, miles INT,"
+        " due DATE CHECK (due > day))",
         car=[(car,) for car in range(150)],
         mot=r.sample(rows, len(rows)),
     )
