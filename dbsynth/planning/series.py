@@ -9,7 +9,7 @@ from dbsynth.arrays import count_distinct
 from dbsynth.codecs.bins import Bins, fit_bins
 from dbsynth.planning.compiling.bounds import ON_GRID
 from dbsynth.planning.compiling.scope import Scope
-from dbsynth.planning.producers import Numbered
+from dbsynth.planning.producers import Numbered, Serial
 from dbsynth.planning.siblings import natural_key
 from dbsynth.planning.table_plan import Series
 from dbsynth.planning.timelines import Grid, Months, Timeline
@@ -86,9 +86,9 @@ def plan_trends(scope: Scope, heads: Sequence[Link], leader: Operand | None, ser
     trends = list(find_trends(scope.cells, columns)) if scope.rows.follows.any() else []
     if leader:
         in_order = bool(series) or any(trend.own is leader for trend in trends)
-    else:  # by their line numbers, or by new serial keys
-        numbered = any(isinstance(producer, Numbered) for producer in draft.producers.values())
-        in_order = numbered or not natural_key(draft, heads)
+    else:  # by their line numbers or by new serial keys, without which siblings have no order to keep
+        kinds = set(map(type, draft.producers.values()))
+        in_order = Numbered in kinds or (Serial in kinds and not natural_key(draft, heads))
     # The column that orders the families is a trend only beside another.
     if in_order and any(trend.own is not leader for trend in trends):
         for trend in filter(draft.allows, trends):

@@ -207,3 +207,17 @@ def test_the_lines_of_a_basket_share_their_moment(build, clone):
     )
     target = clone(source)
     assert 1000 < target.value("SELECT COUNT(DISTINCT customer_id || paid) FROM line") < 1500
+
+
+def test_readings_taken_round_the_clock_keep_their_daily_cycle(build, clone):
+    r, hours = Random(6), [datetime(2024, 1, 1) + timedelta(hours=n) for n in range(24 * 30)]
+    source = build(
+        "sqlite",
+        METERS.replace("day DATE", "day DATETIME"),
+        meter=[(m,) for m in range(30)],
+        reading=[
+            (m, str(at), r.randrange(20) + 100 * (8 <= at.hour < 18)) for m in range(30) for at in hours
+        ],
+    )
+    working = "strftime('%H', day) BETWEEN '08' AND '17'"
+    assert clone(source).value(f"SELECT AVG((units >= 100) = ({working})) FROM reading") > 0.99
