@@ -23,7 +23,9 @@ from dbsynth.synthesis.model import GAP_BLOCK, Choice, TokenLayout, count_block
 from dbsynth.synthesis.summaries import Measure, summarise
 from dbsynth.tokens import Ints, Slot, Tokens
 
-OWNER_SUMMARIES, OTHER_SUMMARIES = 16, 8
+# The most summaries by an owner's link and by another. A tree ignores a summary that tells it little, where
+# a network of few parents is misled by it.
+SUMMARIES = {"tree": (16, 8), "rctgan": (12, 5)}
 
 
 @dataclass
@@ -152,9 +154,11 @@ def _add_summaries(world: SourceWorld, parent: Encoded, child: Encoded, link: Li
     training, whole = children.frame.training, rows.whole(link.name)
     owners = children.parents[link.name][:training]
     owners = np.where(np.append(whole, False)[owners], owners, -1)
-    summaries = summarise(owners, rows.size, children.matrix[:training], child.slots, child.values, config.k)
+    matrix, faint = children.matrix[:training], config.generator == "tree"
+    summaries = summarise(owners, rows.size, matrix, child.slots, child.values, config.k, faint)
+    by_owner, by_other = SUMMARIES[config.generator]
     owns = link.use == Use.OWNER
-    found = list(islice(summaries, OWNER_SUMMARIES if owns else OTHER_SUMMARIES * bool(whole.all())))
+    found = list(islice(summaries, by_owner if owns else by_other * bool(whole.all())))
     if not found:
         return
     slots, tokens = tuple(slot for slot, _, _ in found), np.stack([tokens for _, tokens, _ in found], axis=1)

@@ -44,10 +44,12 @@ def summarise(
     slots: Sequence[Slot],
     values: Mapping[int, np.ndarray],
     k: int,
+    faint: bool,
 ) -> Iterator[tuple[Slot, Tokens, Measure | None]]:
     """Summaries of the child slots in which families least resemble a random handful of rows.
 
-    `values` gives what each token is worth, for the slots of numbers and times.
+    `values` gives what each token is worth, for the slots of numbers and times. With `faint`, large
+    families get a summary of every slot.
     """
     tokens, owners = tokens[owners >= 0], owners[owners >= 0]
     sizes = np.bincount(owners)
@@ -68,7 +70,7 @@ def summarise(
             interest = _unusual(_alike_labels(owners, sizes, column, counts), sizes)
             found += [(interest, at, None), *[(interest, at, Measure(at, None))] * int(sizes.max() > 1)]
     # Any mean over a large family is a trait of its parent, however little two siblings have in common.
-    least = -np.inf if are_large(sizes) else LEAST_SHARE
+    least = -np.inf if faint and are_large(sizes) else LEAST_SHARE
     for interest, at, measure in sorted(found, key=lambda entry: -entry[0]):
         if interest < least:
             break
