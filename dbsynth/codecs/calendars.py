@@ -112,8 +112,7 @@ def fit_calendar(
 ) -> tuple[Bins, Calendar | None]:
     """Bins of valid ticks, and the calendar that goes with them if it adds anything.
 
-    Weekdays and times of day are kept when they are uneven, or when `weekly` says that other columns may
-    follow them.
+    Weekdays are kept when they are uneven, or when `weekly` says that other columns may follow them.
     """
     step = common_step(ticks, least)
     step = step if step % DAY == 0 or DAY % step == 0 else least
@@ -146,7 +145,10 @@ def fit_calendar(
     season = month_day is None and _seasonal(plain, months, subjects)
     clock = None
     habits: tuple[Habit, ...] = ()
-    if step < DAY and (weekly or _uneven(np.bincount(ticks % DAY // HOUR, minlength=24))):
+    # Readings at every hour are spread evenly, yet what they read has a daily cycle. Moments that are even
+    # by chance get no clock: trees would learn its noise, which helps a membership attack.
+    regular = weekly and step >= MINUTE and np.median(np.diff(values)) == step
+    if step < DAY and (regular or _uneven(np.bincount(ticks % DAY // HOUR, minlength=24))):
         clock = fit_bins(ticks % DAY, every, subjects, k, step)
         habits = fit_habits(clock, ticks % DAY, every, CLOCK_ROUNDS)
     if month_day is not None:

@@ -175,3 +175,11 @@ def test_times_of_day_have_an_axis_in_seconds():
     axis = find_axis(field_of(Kind.TIME), text(["08:15:00", "17:30:00"]))
     assert (axis.moment, axis.scale, axis.step) == (False, 6, HOUR // 4)
     assert axis.text(np.array([9 * HOUR])).to_pylist() == ["09:00:00"]
+
+
+def test_moments_spread_evenly_by_chance_get_no_time_of_day_and_regular_ones_do():
+    def described(seconds):
+        return fit(field_of(Kind.TIMESTAMP), [str(START + timedelta(seconds=s)) for s in seconds]).describe()
+
+    assert "time of day" not in described(numbers(70 * 86_400, 5000))
+    assert "time of day" in described(range(0, 70 * 86_400, 3600))
